@@ -1,0 +1,262 @@
+#!/usr/bin/env python3
+"""Fetch the programs that furrow's demo and tests run, at pinned versions.
+
+They come from conda-forge, through py-rattler, so neither conda nor root is
+needed, and nothing is written outside DIR:
+
+    DIR/bin/        the programs
+    DIR/providers/  a filesystem mirror of providers
+    DIR/tofurc      a CLI configuration that uses only that mirror
+"""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import fcntl
+import importlib.util
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+RATTLER = "py-rattler==0.30.0"
+OLDEST_PYTHON = (3, 10)
+KUBERNETES = "1.34.3"
+# Holds still the dependencies that no pin below names.
+PUBLISHED_BEFORE = "2026-12-24T00:00:00+00:00"
+# OpenTofu and Terraform each look for `hashicorp/NAME` under their own host.
+PROVIDER_HOSTS = ("registry.opentofu.org", "registry.terraform.io")
+
+
+@dataclass(frozen=True)
+class Group:
+    """Packages that share one prefix, and the programs that DIR/bin shows."""
+
+    name: str
+    packages: tuple[str, ...]
+    programs: tuple[str, ...]
+
+
+DEMO = Group(
+    name="demo",
+    packages=(
+        "etcd==3.4.16",
+        f"kubernetes-server=={KUBERNETES}",
+        f"kubernetes-node=={KUBERNETES}",
+        f"kubernetes-client=={KUBERNETES}",
+        "opentofu==1.11.5",
+        "git==2.56.0",
+        "terraform-provider-local==2.9.0",
+        "terraform-provider-random==3.9.0",
+    ),
+    programs=(
+        "etcd",
+        "git",
+        "kube-apiserver",
+        "kube-controller-manager",
+        "kube-proxy",
+        "kube-scheduler",
+        "kubectl",
+        "kubelet",
+        "tofu",
+    ),
+)
+TEST = Group(
+    name="test",
+    packages=(
+        "kubernetes-helm==4.2.0",
+        "openssh==10.5p1",
+        "python=3.11",
+        "moto==5.1.22",
+        "mypy==2.3.0",
+        "ruff==0.16.9",
+        "shellcheck==0.11.0",
+        "terraform-provider-archive==2.8.0",
+        "terraform-provider-aws==4.67.0",
+    ),
+    programs=(
+        "helm",
+        "moto_server",
+        "mypy",
+        "ruff",
+        "shellcheck",
+        "ssh",
+        "ssh-keygen",
+        "sshd",
+    ),
+)
+SETS = {"demo": (DEMO,), "test": (DEMO, TEST)}
+
+
+class FetchError(Exception):
+    """A failure whose message tells a person what to do."""
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def python_with_pip(scratch: Path) -> str:
+    """This Python if it has pip; otherwise a virtual environment's."""
+    if importlib.util.find_spec("pip"):
+        return sys.executable
+    venv = scratch / "venv"
+    command = [sys.executable, "-m", "venv", str(venv)]
+    if subprocess.run(command, capture_output=True, check=False).returncode != 0:
+        raise FetchError(
+            f"{sys.executable} has neither pip nor ensurepip: "
+            "install your system's python3-pip or python3-venv"
+        )
+    return str(venv / "bin" / "python")
+
+
+def load_rattler(scratch: Path) -> None:
+    """Make `import rattler` work, leaving the system's packages alone."""
+    if sys.version_info < OLDEST_PYTHON:
+        raise FetchError("Python {}.{} or newer is needed".format(*OLDEST_PYTHON))
+    target = scratch / "python"
+    command = [python_with_pip(scratch), "-m", "pip", "install", "--quiet"]
+    command += ["--no-cache-dir", "--only-binary=:all:", "--target", str(target)]
+    pip = subprocess.run(
+        [*command, RATTLER], capture_output=True, text=True, check=False
+    )
+    if pip.returncode != 0:
+        raise FetchError(f"pip could not install {RATTLER}:\n{pip.stderr.strip()}")
+    sys.path.insert(0, str(target))
+
+
+async def install(group: Group, prefix: Path, scratch: Path) -> None:
+    import rattler
+
+    try:
+        records = await rattler.solve(
+            ["conda-forge"],
+            group.packages,
+            gateway=rattler.Gateway(cache_dir=scratch / "index"),
+            virtual_packages=rattler.VirtualPackage.detect(),
+            exclude_newer=datetime.fromisoformat(PUBLISHED_BEFORE),
+        )
+        megabytes = sum(record.size or 0 for record in records) >> 20
+        say(f"Fetching the {group.name} tools ({megabytes} MB)")
+        await rattler.install(
+            records, prefix, cache_dir=scratch / "packages", show_progress=False
+        )
+    except Exception as error:  # rattler's errors share no narrower base.
+        raise FetchError(f"the {group.name} tools: {error}") from error
+
+
+def link_programs(group: Group, prefix: Path, bin_dir: Path) -> None:
+    bin_dir.mkdir(exist_ok=True)
+    for name in group.programs:
+        places = (prefix / "bin" / name, prefix / "sbin" / name)
+        program = next((place for place in places if place.exists()), None)
+        if program is None:
+            raise FetchError(f"no package of the {group.name} tools holds {name}")
+        (bin_dir / name).unlink(missing_ok=True)
+        (bin_dir / name).symlink_to(os.path.relpath(program, bin_dir))
+
+
+def mirror_providers(prefix: Path, mirror: Path) -> None:
+    """Real files, not symlinks, so that the mirror can be mounted in a pod."""
+    for provider in (prefix / "plugins" / "registry.terraform.io").glob("*/*"):
+        for host in PROVIDER_HOSTS:
+            copy = mirror / host / provider.parent.name / provider.name
+            shutil.rmtree(copy, ignore_errors=True)
+            shutil.copytree(provider, copy, copy_function=link_or_copy)
+
+
+def link_or_copy(source: str, destination: str) -> None:
+    try:
+        os.link(os.path.realpath(source), destination)
+    except OSError:
+        shutil.copy2(source, destination)
+
+
+def write_tofurc(root: Path) -> None:
+    path = json.dumps(str(root / "providers"), ensure_ascii=False)
+    path = path.replace("${", "$${")
+    (root / "tofurc").write_text(
+        f"provider_installation {{\n  filesystem_mirror {{\n    path = {path}\n  }}\n}}\n",
+        encoding="utf-8",
+    )
+
+
+def stamp_path(group: Group, root: Path) -> Path:
+    return root / "envs" / group.name / ".complete"
+
+
+def stamp(group: Group, root: Path) -> str:
+    # Packages have their prefix written into them, so a moved DIR is stale too.
+    return json.dumps([str(root), PUBLISHED_BEFORE, group.packages, group.programs])
+
+
+def is_complete(group: Group, root: Path) -> bool:
+    path = stamp_path(group, root)
+    return (
+        path.exists()
+        and path.read_text() == stamp(group, root)
+        and all((root / "bin" / name).exists() for name in group.programs)
+    )
+
+
+def fetch_group(group: Group, root: Path, scratch: Path) -> None:
+    """The stamp goes first and comes last, so an interrupted fetch is redone."""
+    prefix = root / "envs" / group.name
+    stamp_path(group, root).unlink(missing_ok=True)
+    shutil.rmtree(prefix, ignore_errors=True)
+    asyncio.run(install(group, prefix, scratch))
+    link_programs(group, prefix, root / "bin")
+    mirror_providers(prefix, root / "providers")
+    write_tofurc(root)
+    stamp_path(group, root).write_text(stamp(group, root))
+
+
+def fetch(groups: tuple[Group, ...], root: Path) -> None:
+    if all(is_complete(group, root) for group in groups):
+        return
+    root.mkdir(parents=True, exist_ok=True)
+    with (root / ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        missing = [group for group in groups if not is_complete(group, root)]
+        if not missing:
+            return
+        for left_by_a_kill in root.glob(".scratch-*"):
+            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        # Inside DIR, so that packages are linked into place and not copied.
+        with tempfile.TemporaryDirectory(prefix=".scratch-", dir=root) as scratch:
+            load_rattler(Path(scratch))
+            for group in missing:
+                fetch_group(group, root, Path(scratch))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "--dir",
+        type=Path,
+        default=Path(os.environ.get("FURROW_TOOLS") or ".tools"),
+        help="where the tools go (default: $FURROW_TOOLS, or .tools)",
+    )
+    parser.add_argument("set", choices=SETS, help="test includes demo")
+    arguments = parser.parse_args()
+    try:
+        fetch(SETS[arguments.set], arguments.dir.resolve())
+    except (FetchError, OSError) as error:
+        say(f"Could not fetch the tools: {error}")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    # rattler's threads can crash an interpreter that shuts down under them.
+    os._exit(main())
