@@ -1,0 +1,45 @@
+TOOLS := $(abspath $(or $(FURROW_TOOLS),.tools))
+BIN := $(TOOLS)/bin
+FURROW := $(or $(CARGO_TARGET_DIR),target)/debug/furrow
+SHELL_SCRIPTS := .ci/run $(shell find scripts examples -name '*.sh')
+
+# For `make image`.
+IMAGE ?= furrow:dev
+BUILDER ?= docker
+BUILD_ARGS ?=
+
+.NOTPARALLEL:
+.PHONY: demo test test-rootless test-pods lint manifests image tools-demo tools-test
+
+# A local control plane with the controller and an example. Needs no root.
+demo: tools-demo
+	cargo run --locked --bin furrow -- dev --tools '$(TOOLS)'
+
+test: test-rootless test-pods
+
+# Unit and integration tests.
+test-rootless: tools-test
+	cargo test --locked
+
+# Real pods on a one-node cluster. Needs root. ONLY=word picks tests by name.
+test-pods: tools-test
+	scripts/pods/test.sh $(ONLY)
+
+lint: tools-test
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	'$(BIN)/shellcheck' $(SHELL_SCRIPTS)
+	'$(BIN)/ruff' format --no-cache --check scripts
+	'$(BIN)/ruff' check --no-cache scripts
+	'$(BIN)/mypy' --strict --ignore-missing-imports --cache-dir /dev/null scripts
+
+# The chart's CRDs and deploy/install.yaml.
+manifests: tools-test
+	cargo build --locked --bin furrow
+	PATH='$(BIN)':"$$PATH" scripts/manifests.sh '$(FURROW)' deploy
+
+image:
+	$(BUILDER) build --file runner-image/Dockerfile --tag '$(IMAGE)' $(addprefix --build-arg ,$(BUILD_ARGS)) .
+
+tools-demo tools-test: tools-%:
+	python3 scripts/tools/fetch.py --dir '$(TOOLS)' $*

@@ -1,0 +1,49 @@
+{{/* One controller serves a whole cluster, so names don't vary with the release. */}}
+
+{{- define "furrow.selector" -}}
+app.kubernetes.io/name: furrow
+app.kubernetes.io/component: controller
+{{- end }}
+
+{{- define "furrow.labels" -}}
+{{ include "furrow.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{- define "furrow.image" -}}
+{{- $advice := "image.repository is not set. No image is published: build and push one (docs/install.md), then pass --set image.repository=REGISTRY/furrow" }}
+{{- required $advice .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{/* The file behind --runner-defaults. Values allow `cpu: 2`; the file has strings. */}}
+{{- define "furrow.runnerDefaults" -}}
+{{- $defaults := deepCopy (.Values.runner.defaults | default dict) }}
+{{- range $quantities := $defaults.resources }}
+  {{- range $name, $quantity := $quantities }}
+    {{- if kindIs "invalid" $quantity }}
+      {{- $_ := unset $quantities $name }}
+    {{- else if not (kindIs "string" $quantity) }}
+      {{- $_ := set $quantities $name (toJson $quantity) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- toYaml $defaults }}
+{{- end }}
+
+{{/*
+Not empty if the cluster's GitRepository CRD is someone else's. Argo CD has no
+`lookup` but lists the cluster's kinds, and of these two only Flux has HelmChart.
+*/}}
+{{- define "furrow.gitRepositoryIsForeign" -}}
+{{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "gitrepositories.source.toolkit.fluxcd.io" }}
+{{- if $live }}
+  {{- $labels := $live.metadata.labels | default dict }}
+  {{- if or (not (hasKey $labels "furrow.dev/crd")) (eq (get $labels "app.kubernetes.io/part-of") "flux") }}true{{ end }}
+{{- else if .Capabilities.APIVersions.Has "source.toolkit.fluxcd.io/v1/HelmChart" }}true
+{{- end }}
+{{- end }}
+
+{{- define "furrow.installsGitRepository" -}}
+{{- $choice := toString .Values.crds.gitRepository }}
+{{- if or (eq $choice "true") (and (eq $choice "auto") (not (include "furrow.gitRepositoryIsForeign" .))) }}true{{ end }}
+{{- end }}

@@ -1,0 +1,21 @@
+{{- /*
+Templates, since Helm never upgrades what is in crds/. Deleting a CRD deletes
+every object of its kind, so each tool that might is told not to.
+*/}}
+{{- $wanted := dict "terraforms" .Values.crds.terraform "gitrepositories" (include "furrow.installsGitRepository" .) }}
+{{- $keep := dict
+  "helm.sh/resource-policy" "keep"
+  "argocd.argoproj.io/sync-options" "Prune=false,Delete=false"
+  "kustomize.toolkit.fluxcd.io/prune" "disabled"
+}}
+{{- range $document := regexSplit "(?m)^---$" (.Files.Get "generated/crds.yaml") -1 }}
+{{- if trim $document }}
+{{- $crd := fromYaml $document }}
+{{- $plural := $crd.spec.names.plural }}
+{{- if get $wanted $plural }}
+{{- $_ := merge $crd.metadata (dict "annotations" $keep "labels" (dict "furrow.dev/crd" $plural)) }}
+---
+{{ toYaml $crd }}
+{{- end }}
+{{- end }}
+{{- end }}

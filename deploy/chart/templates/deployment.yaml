@@ -1,0 +1,103 @@
+{{- $controller := .Values.controller }}
+{{- $runner := .Values.runner }}
+{{- $host := printf "furrow.%s.svc" .Release.Namespace }}
+{{- /* The controller reads its runner defaults once, so a change must restart it. */}}
+{{- $restart := dict "furrow.dev/runner-defaults" (include "furrow.runnerDefaults" . | sha256sum) -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: furrow
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "furrow.labels" . | nindent 4 }}
+spec:
+  # There is no leader election: never two at once.
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      {{- include "furrow.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "furrow.labels" . | fromYaml) ($controller.podLabels | default dict) | toYaml | nindent 8 }}
+      annotations:
+        {{- merge $restart ($controller.podAnnotations | default dict) | toYaml | nindent 8 }}
+    spec:
+      serviceAccountName: furrow
+      # A Service named furrow would fill the environment with FURROW_* variables.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: controller
+          image: {{ include "furrow.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - controller
+            - --namespace={{ .Release.Namespace }}
+            - --data-dir=/data
+            - --artifact-url=http://{{ $host }}:9090
+            - --concurrent={{ int $controller.concurrent }}
+            - --log-level={{ $controller.logLevel }}
+            - --log-encoding={{ $controller.logEncoding }}
+            - {{ print "--runner-image=" ($runner.image | default (include "furrow.image" .)) | quote }}
+            - {{ print "--runner-url=" ($runner.url | default (printf "https://%s:9443" $host)) | quote }}
+            - --runner-idle={{ $runner.idle }}
+            - --runner-creation-timeout={{ $runner.creationTimeout }}
+            - --runner-defaults=/etc/furrow/runner-defaults.yaml
+            - --max-runners={{ int $runner.max }}
+            {{- if $controller.allowCrossNamespaceRefs }}
+            - --allow-cross-namespace-refs
+            {{- end }}
+            {{- range $controller.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          {{- with $controller.env }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            - {name: runners, containerPort: 9443}
+            - {name: artifacts, containerPort: 9090}
+            - {name: metrics, containerPort: 8080}
+            - {name: health, containerPort: 9440}
+          startupProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          {{- with $controller.resources }}
+          resources:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: tmp, mountPath: /tmp}
+            - {name: runner-defaults, mountPath: /etc/furrow, readOnly: true}
+      volumes:
+        - {name: data, emptyDir: {}}
+        - {name: tmp, emptyDir: {}}
+        - {name: runner-defaults, configMap: {name: furrow-runner-defaults}}
+      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- with get $controller $key }}
+      {{- dict $key . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}

@@ -1,0 +1,60 @@
+# No image is published. Build and push one (docs/install.md) and name it here.
+image:
+  repository: ""
+  # Empty means the chart's appVersion. `TAG@sha256:...` pins a digest.
+  tag: ""
+  pullPolicy: IfNotPresent
+
+crds:
+  terraform: true
+  # auto: install it, unless Flux or anyone else has theirs in the cluster.
+  # A renderer that can't see the cluster can't tell: say true or false.
+  gitRepository: auto
+
+controller:
+  # Runs at once.
+  concurrent: 4
+  # Lets a Terraform object name a source in another namespace.
+  allowCrossNamespaceRefs: false
+  logLevel: info
+  # text or json
+  logEncoding: text
+  extraArgs: []
+  # Kubernetes EnvVars, for instance a proxy for Git.
+  env: []
+  imagePullSecrets: []
+  resources:
+    requests: {cpu: 50m, memory: 64Mi, ephemeral-storage: 256Mi}
+    limits: {memory: 1Gi}
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+runner:
+  # Empty means the controller's image. It must hold the same furrow version.
+  image: ""
+  # What runners dial. Empty means https://furrow.NAMESPACE.svc:9443.
+  url: ""
+  # How long a runner stays warm after its run.
+  idle: 15m
+  # How long a runner may take to start.
+  creationTimeout: 5m
+  max: 50
+  # For every runner pod; an object's runnerPodTemplate goes on top.
+  defaults:
+    # For both containers. All six are set, so any ResourceQuota can count them.
+    resources:
+      requests: {cpu: 100m, memory: 256Mi, ephemeral-storage: 1Gi}
+      limits: {cpu: "2", memory: 4Gi, ephemeral-storage: 8Gi}
+    # [{name: ...}]. The Secrets must be in each Terraform object's namespace.
+    imagePullSecrets: []
+    imagePullPolicy: IfNotPresent
+    labels: {}
+    annotations: {}
+    tolerations: []
+    nodeSelector: {}
+    # Name to string.
+    env: {}
