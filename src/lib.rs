@@ -1,0 +1,20 @@
+//! furrow keeps infrastructure equal to the OpenTofu or Terraform code in Git.
+//!
+//! The library exports the Kubernetes kinds and the binary's entry point.
+
+pub mod api;
+
+mod api_error;
+mod commands;
+mod conditions;
+mod digest;
+mod duration;
+mod events;
+mod live;
+mod metrics;
+mod object_key;
+mod text;
+mod watch;
+mod yaml;
+
+pub use commands::main;

@@ -1,0 +1,25 @@
+//! tofu-controller's `Terraform`.
+
+mod backend;
+mod checks;
+mod runner_pod;
+mod spec;
+mod status;
+mod support;
+mod variables;
+
+pub use backend::*;
+pub use checks::*;
+pub use runner_pod::*;
+pub use spec::*;
+pub use status::*;
+pub use variables::*;
+
+/// Holds the id of a plan to apply, as `spec.approvePlan` can.
+pub const APPROVE_ANNOTATION: &str = "furrow.dev/approve";
+
+/// With the value `true`, lets a deleted object go without destroying its resources.
+pub const ABANDON_ANNOTATION: &str = "furrow.dev/abandon";
+
+/// The runner's ServiceAccount unless the spec names another.
+pub(crate) const DEFAULT_SERVICE_ACCOUNT: &str = "tf-runner";

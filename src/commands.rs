@@ -1,0 +1,60 @@
+//! The command line of the `furrow` binary.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::{api, yaml};
+
+/// Keeps infrastructure equal to the OpenTofu or Terraform code in Git.
+#[derive(Parser)]
+#[command(name = "furrow", version)]
+enum Command {
+    /// Print the CustomResourceDefinitions
+    Crds,
+}
+
+/// Runs the `furrow` binary with the arguments of this process.
+pub fn main() -> ExitCode {
+    install_tls_provider();
+    match run(Command::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("furrow: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Crds => print_crds(),
+    }
+}
+
+fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(work);
+    // Blocking tasks only fill caches, so the exit doesn't wait for them.
+    runtime.shutdown_background();
+    result
+}
+
+fn print_crds() -> anyhow::Result<()> {
+    let mut text = String::new();
+    for crd in api::crds() {
+        text += "---\n";
+        text += &yaml::to_document(&crd)?;
+    }
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => Ok(result?),
+    }
+}
+
+#[allow(deprecated, reason = "the replacement, aws-lc-rs, is a second C library to build")]
+fn install_tls_provider() {
+    // It fails only if the program that calls `main` has chosen a provider already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}

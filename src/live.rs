@@ -1,0 +1,107 @@
+//! An object as the API server has it now, and the writes that a controller makes to it.
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams, PostParams};
+use kube::core::object::{HasSpec, HasStatus};
+use kube::{Api, Client, Resource, ResourceExt};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::conditions::Problem;
+use crate::object_key::ObjectKey;
+
+pub const FIELD_MANAGER: &str = "furrow";
+
+/// One of furrow's kinds.
+pub trait Kind:
+    Resource<DynamicType = ()>
+    + HasSpec<Spec: DeserializeOwned>
+    + HasStatus<Status: DeserializeOwned + Serialize + Default + PartialEq>
+{
+}
+
+impl Kind for crate::api::GitRepository {}
+impl Kind for crate::api::Terraform {}
+
+/// Every write fails with a conflict if the object has changed since it was read.
+pub struct Live<K: Kind> {
+    api: Api<DynamicObject>,
+    raw: DynamicObject,
+    /// A spec that can't be decoded is this object's problem, and no other's.
+    pub spec: Result<K::Spec, Problem>,
+    pub status: K::Status,
+}
+
+impl<K: Kind> Live<K> {
+    /// Reads the object past every cache.
+    pub async fn get(client: &Client, key: &ObjectKey) -> kube::Result<Option<Self>> {
+        let api = Api::namespaced_with(client.clone(), &key.namespace, &ApiResource::erase::<K>(&()));
+        let found: Option<DynamicObject> = api.get_opt(&key.name).await?;
+        Ok(found.map(|raw| Self {
+            spec: serde_path_to_error::deserialize(&raw.data["spec"])
+                .map_err(|error| Problem::stall("InvalidSpec", format!("the spec can't be read: {error}"))),
+            status: serde_json::from_value(raw.data["status"].clone()).unwrap_or_default(),
+            api,
+            raw,
+        }))
+    }
+
+    pub fn metadata(&self) -> &ObjectMeta {
+        &self.raw.metadata
+    }
+
+    pub fn key(&self) -> ObjectKey {
+        ObjectKey::of(self.metadata())
+    }
+
+    pub fn annotation(&self, name: &str) -> Option<&str> {
+        self.raw.annotations().get(name).map(String::as_str)
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.metadata().deletion_timestamp.is_some()
+    }
+
+    pub fn has_finalizer(&self, finalizer: &str) -> bool {
+        self.raw.finalizers().iter().any(|name| name == finalizer)
+    }
+
+    /// A field of the spec as it is stored, for when the spec as a whole can't be decoded.
+    pub fn raw_spec_field(&self, field: &str) -> &Value {
+        &self.raw.data["spec"][field]
+    }
+
+    pub fn reference(&self) -> ObjectReference {
+        self.raw.object_ref(&ApiResource::erase::<K>(&()))
+    }
+
+    /// Adds or removes a finalizer, if that changes anything.
+    pub async fn set_finalizer(&mut self, finalizer: &str, present: bool) -> kube::Result<()> {
+        if self.has_finalizer(finalizer) == present {
+            return Ok(());
+        }
+        let others = self.raw.finalizers().iter().map(String::as_str).filter(|name| *name != finalizer);
+        let finalizers: Vec<&str> = others.chain(present.then_some(finalizer)).collect();
+        let patch = json!({"metadata": {"resourceVersion": self.raw.resource_version(), "finalizers": finalizers}});
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
+        self.raw = self.api.patch(&self.raw.name_any(), &params, &Patch::Merge(patch)).await?;
+        Ok(())
+    }
+
+    /// Writes the status, if it differs from the stored one.
+    pub async fn write_status(&mut self, status: K::Status) -> kube::Result<()> {
+        if status == self.status {
+            return Ok(());
+        }
+        let mut next = self.raw.clone();
+        next.data["status"] = serde_json::to_value(&status).map_err(kube::Error::SerdeError)?;
+        self.raw = self.api.replace_status(&next.name_any(), &post_params(), &next).await?;
+        self.status = status;
+        Ok(())
+    }
+}
+
+pub fn post_params() -> PostParams {
+    PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() }
+}
