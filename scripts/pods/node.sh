@@ -23,6 +23,7 @@ shield_machine() {
   mkdir -m 1777 /dev/shm /dev/pts
   mount -t devpts -o newinstance,ptmxmode=666 devpts /dev/pts
   ln -s pts/ptmx /dev/ptmx
+  ln -s null /dev/kmsg
 
   mount --bind /proc/sys /proc/sys
   mount --bind /proc/sys/net /proc/sys/net # These belong to the network namespace.
@@ -102,7 +103,7 @@ disable_hugetlb_controller = true
 bin_dir = "/usr/lib/cni"
 conf_dir = "$STATE/cni"
 END
-  # KubeletInUserNamespace makes it do without /dev/kmsg and a writable /proc/sys.
+  # KubeletInUserNamespace makes it do without a writable /proc/sys.
   cat >kubelet.yaml <<END
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
@@ -125,9 +126,9 @@ END
 start() { "$@" </dev/null >"logs/$1.log" 2>&1 & }
 
 await() { # WHAT COMMAND...
-  local deadline=$((SECONDS + 180))
-  until "${@:2}" >logs/await.log 2>&1; do
-    [ $SECONDS -lt $deadline ] || { echo "$1 did not start: $(cat logs/await.log)" >&2; exit 1; }
+  local deadline=$((SECONDS + 120))
+  until "${@:2}" >"logs/await $1.log" 2>&1; do
+    [ $SECONDS -lt $deadline ] || { echo "$1 did not start: $(cat "logs/await $1.log")" >&2; exit 1; }
     sleep 0.3
   done
 }
@@ -181,8 +182,10 @@ make_network
 write_credentials >logs/credentials.log 2>&1
 write_node_config
 start containerd --config containerd.toml
-load_images
+load_images &
+loading=$!
 start_control_plane
+wait $loading
 start_node
 popd >/dev/null
 echo "The one-node cluster is up after $SECONDS s" >&2
