@@ -13,6 +13,8 @@ use crate::{api, yaml};
 enum Command {
     /// Print the CustomResourceDefinitions
     Crds,
+    /// Try furrow without a cluster: a local control plane, the controller and two examples
+    Dev(crate::dev::Args),
 }
 
 /// Runs the `furrow` binary with the arguments of this process.
@@ -30,6 +32,7 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Crds => print_crds(),
+        Command::Dev(args) => block_on(crate::dev::run(args)),
     }
 }
 

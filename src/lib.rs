@@ -7,6 +7,7 @@ pub mod api;
 mod api_error;
 mod commands;
 mod conditions;
+mod dev;
 mod digest;
 mod duration;
 mod events;

@@ -1,0 +1,62 @@
+//! What to try next, as commands to paste.
+
+use std::path::Path;
+
+use super::controller::runner_log;
+use super::examples::{CHECK_INTERVAL, MANUAL_APPROVAL, NO_CLOUD};
+use super::folder::Folder;
+use super::tools::Tools;
+
+pub fn text(folder: &Folder, tools: &Tools, plan: &str) -> String {
+    // Relative to the clone, so that lines stay short.
+    let beside = |path: &Path| quote(&Path::new("..").join(path.strip_prefix(folder.root()).unwrap_or(path)));
+    let greeting = beside(&folder.files().join("greeting.txt"));
+    let applied_log = beside(&runner_log(folder, NO_CLOUD));
+    let planned_log = beside(&runner_log(folder, MANUAL_APPROVAL));
+    let clone = quote(&folder.working_copy());
+    let exports = exports(folder, tools);
+    format!(
+        "
+furrow is running: {NO_CLOUD} is applied, and {MANUAL_APPROVAL} has a plan that waits.
+
+Set up another terminal:
+    cd {clone}
+    {exports}
+
+Look around:
+    kubectl get gitrepositories,terraforms
+    cat {greeting}
+
+Push a change, and the greeting follows in a few seconds:
+    sed -i 's/Hello/Howdy/' examples/{NO_CLOUD}/terraform/main.tf
+    git commit -am 'Say howdy' && git push
+
+Approve the plan, after reading it:
+    cat {planned_log}
+    kubectl annotate --overwrite terraform {MANUAL_APPROVAL} furrow.dev/approve={plan}
+
+Cause drift, which is checked for every {CHECK_INTERVAL} and repaired:
+    echo vandalized > {greeting}
+
+Read the runner's log:
+    cat {applied_log}
+
+Changes of status appear below. Ctrl-C stops everything.
+"
+    )
+}
+
+pub fn exports(folder: &Folder, tools: &Tools) -> String {
+    let (kubeconfig, bin) = (quote(&folder.kubeconfig()), quote(&tools.bin()));
+    format!("export KUBECONFIG={kubeconfig} PATH={bin}:\"$PATH\"")
+}
+
+/// The path as one word of a POSIX shell.
+fn quote(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
+        text.into_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}

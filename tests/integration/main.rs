@@ -1,0 +1,6 @@
+//! Tests against a real etcd, API server and controller manager, with process runners.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod control_plane;

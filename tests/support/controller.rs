@@ -1,0 +1,157 @@
+//! `furrow controller --runner process`, which keeps its ports and data across restarts.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde_json::json;
+
+use super::process::read_log;
+use super::tools::offline_cli_env;
+use super::{Daemon, Signal, free_address, furrow, http_get, is_running};
+
+pub struct Controller {
+    pub runner_addr: SocketAddr,
+    pub artifact_addr: SocketAddr,
+    pub metrics_addr: SocketAddr,
+    pub health_addr: SocketAddr,
+    dir: PathBuf,
+    kubeconfig: PathBuf,
+    /// Every start so far, since the runners of a killed controller belong to its daemon.
+    starts: Mutex<Vec<Daemon>>,
+}
+
+impl Controller {
+    /// The controller's own namespace.
+    pub const NAMESPACE: &str = "default";
+
+    pub(super) fn new(dir: PathBuf, kubeconfig: PathBuf) -> Self {
+        fs::create_dir_all(dir.join("data")).unwrap();
+        let defaults = json!({"env": BTreeMap::from(offline_cli_env())});
+        fs::write(dir.join("runner-defaults.yaml"), defaults.to_string()).unwrap();
+        Self {
+            runner_addr: free_address(),
+            artifact_addr: free_address(),
+            metrics_addr: free_address(),
+            health_addr: free_address(),
+            dir,
+            kubeconfig,
+            starts: Mutex::default(),
+        }
+    }
+
+    /// Starts it again after `kill` or `stop`, and waits until it is ready.
+    #[track_caller]
+    pub fn start(&self) {
+        self.start_with(&[]);
+    }
+
+    /// The same with more flags, given as `["--name", "value"]` or `["--name=value"]`. One that
+    /// the harness sets too, such as `--runner-defaults`, replaces the harness's.
+    #[track_caller]
+    pub fn start_with(&self, flags: &[&str]) {
+        let mut starts = self.starts();
+        assert!(!starts.last().is_some_and(Daemon::is_running), "it is running already");
+        let daemon = Daemon::start(&self.command(flags), &self.dir.join("controller.log"));
+        let readyz = format!("http://{}/readyz", self.health_addr);
+        daemon.wait_until("it was ready", || matches!(http_get(&readyz), Some((200, _))));
+        starts.push(daemon);
+    }
+
+    fn command(&self, flags: &[&str]) -> Command {
+        let path = |name| self.dir.join(name).display().to_string();
+        let usual = [
+            ("--runner", "process".to_owned()),
+            ("--namespace", Self::NAMESPACE.to_owned()),
+            ("--data-dir", path("data")),
+            ("--runner-defaults", path("runner-defaults.yaml")),
+            ("--runner-addr", self.runner_addr.to_string()),
+            ("--artifact-addr", self.artifact_addr.to_string()),
+            ("--artifact-url", format!("http://{}", self.artifact_addr)),
+            ("--metrics-addr", self.metrics_addr.to_string()),
+            ("--health-addr", self.health_addr.to_string()),
+        ];
+        let mut command = furrow();
+        command.env("KUBECONFIG", &self.kubeconfig);
+        command.arg("controller").args(flags);
+        for (name, value) in usual {
+            if !flags.iter().any(|flag| flag.split('=').next() == Some(name)) {
+                command.args([name, &value]);
+            }
+        }
+        command
+    }
+
+    /// Sends SIGKILL and waits for the end. Runners live on.
+    #[track_caller]
+    pub fn kill(&self) {
+        self.starts().last().unwrap().stop_with(Signal::KILL);
+    }
+
+    /// Sends SIGTERM and waits for the end. Runners live on.
+    #[track_caller]
+    pub fn stop(&self) {
+        self.starts().last().unwrap().stop_with(Signal::TERM);
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.starts().last().unwrap().pid()
+    }
+
+    fn starts(&self) -> MutexGuard<'_, Vec<Daemon>> {
+        self.starts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What it has logged, over all its starts.
+    pub fn log(&self) -> String {
+        read_log(&self.dir.join("controller.log"))
+    }
+
+    #[track_caller]
+    pub fn metrics(&self) -> String {
+        let url = format!("http://{}/metrics", self.metrics_addr);
+        let (status, body) = http_get(&url).expect("no answer from /metrics");
+        assert_eq!(status, 200);
+        String::from_utf8(body).unwrap()
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.dir.join("data")
+    }
+
+    /// The pid of an object's runner, if one is running.
+    pub fn runner_pid(&self, namespace: &str, name: &str) -> Option<u32> {
+        let text = read_log(&self.runners(namespace).join(name).join("pid"));
+        text.trim().parse().ok().filter(|pid| is_running(*pid))
+    }
+
+    /// Empty if the object has had no runner.
+    pub fn runner_log(&self, namespace: &str, name: &str) -> String {
+        read_log(&self.runners(namespace).join(name).join("runner.log"))
+    }
+
+    fn runners(&self, namespace: &str) -> PathBuf {
+        self.data_dir().join("runners").join(namespace)
+    }
+
+    pub(super) fn logs_about(&self, namespace: &str) -> String {
+        let log = self.log();
+        let relevant = |line: &&str| [namespace, "ERROR", "panicked"].iter().any(|word| line.contains(word));
+        let mut report = section("controller", log.lines().filter(relevant));
+        for runner in fs::read_dir(self.runners(namespace)).into_iter().flatten().flatten() {
+            let name = runner.file_name().display().to_string();
+            let log = self.runner_log(namespace, &name);
+            report += &section(&format!("runner {name}"), log.lines());
+        }
+        report
+    }
+}
+
+fn section<'a>(title: &str, lines: impl Iterator<Item = &'a str>) -> String {
+    let lines: Vec<_> = lines.collect();
+    let last = &lines[lines.len().saturating_sub(60)..];
+    format!("--- {title}\n{}\n", last.join("\n"))
+}

@@ -1,0 +1,31 @@
+//! The test harness: real servers behind a small blocking API.
+//!
+//! ```ignore
+//! let ns = Cluster::shared().namespace();
+//! ns.apply(MANIFESTS);
+//! let object = ns.wait_ready("Terraform", "hello");
+//! ```
+
+// Each test binary uses a part of it.
+#![allow(dead_code, unused_imports)]
+
+mod cluster;
+mod controller;
+mod moto;
+mod namespace;
+mod net;
+mod object;
+mod process;
+mod tools;
+mod wait;
+
+pub use cluster::Cluster;
+pub use controller::Controller;
+pub use moto::{Instance, Moto};
+pub use namespace::Namespace;
+pub use net::{block_on, free_address, free_port, http_get};
+pub use object::{Condition, Event, condition, is_ready};
+pub use process::{Daemon, Run, is_running, scratch, send_signal};
+pub use rustix::process::Signal;
+pub use tools::{checkout, furrow, kubectl, tofu, tool, tools_dir};
+pub use wait::{TIMEOUT, eventually, eventually_within, wait_until};
