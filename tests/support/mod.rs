@@ -11,6 +11,7 @@
 
 mod cluster;
 mod controller;
+mod demo;
 mod moto;
 mod namespace;
 mod net;
@@ -21,6 +22,7 @@ mod wait;
 
 pub use cluster::Cluster;
 pub use controller::Controller;
+pub use demo::Demo;
 pub use moto::{Instance, Moto};
 pub use namespace::Namespace;
 pub use net::{block_on, free_address, free_port, http_get};

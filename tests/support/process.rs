@@ -1,16 +1,16 @@
 //! Processes and folders that can't outlive the test binary, however it ends.
 
-use std::fs;
-use std::io::{self, BufRead, BufReader, PipeWriter};
+use std::io::{self, BufRead, BufReader, Lines, PipeWriter};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::LazyLock;
+use std::{fs, iter};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use super::wait::{TIMEOUT, poll, wait_until};
+use super::wait::{TIMEOUT, poll};
 
 /// A shell that removes `root` when the last writer of its pipe is gone. The writers are this
 /// process and each daemon's keeper, so by then nothing uses the folder.
@@ -44,14 +44,17 @@ pub fn scratch() -> TempDir {
     TempDir::with_prefix_in("", scratch_root()).unwrap()
 }
 
-/// Prints the command's pid, runs it, and stays after its end so that its orphans live on. Not by
-/// `&`, which would make them all ignore SIGINT.
-const LAUNCHER: &str = r#"/bin/sh -c 'echo $$; exec "$@" >>"$0" 2>&1' "$0" "$@"; exec sleep infinity"#;
+/// Prints its own pid and the command's, runs it, prints its exit code, and stays so that its
+/// orphans live on. Not by `&`, which would make them all ignore SIGINT.
+const LAUNCHER: &str =
+    r#"/bin/sh -c 'echo $PPID; echo $$; exec "$@" >>"$0" 2>&1' "$0" "$@"; echo $?; exec sleep infinity"#;
 
 /// A background process. It and all its descendants end when this is dropped or the test binary
 /// ends, and no sooner: those that it leaves behind when killed go on running.
 pub struct Daemon {
     keeper: Child,
+    reports: Lines<BufReader<ChildStdout>>,
+    launcher: u32,
     pid: u32,
     name: String,
     log: PathBuf,
@@ -76,14 +79,12 @@ impl Daemon {
             .stderr(JANITOR.pipe.try_clone().unwrap())
             .spawn()
             .unwrap();
-        let mut lines = BufReader::new(keeper.stdout.take().unwrap()).lines();
-        let pid = lines.next().expect("`furrow dev keep` failed").unwrap();
-        Self {
-            keeper,
-            pid: pid.parse().unwrap(),
-            name: command.get_program().display().to_string(),
-            log: log.to_owned(),
-        }
+        let mut reports = BufReader::new(keeper.stdout.take().unwrap()).lines();
+        let [launcher, pid] = [(); 2].map(|()| {
+            let line = reports.next().expect("`furrow dev keep` failed");
+            line.unwrap().parse().unwrap()
+        });
+        Self { keeper, reports, launcher, pid, name: command.get_program().display().to_string(), log: log.to_owned() }
     }
 
     pub fn pid(&self) -> u32 {
@@ -114,7 +115,26 @@ impl Daemon {
     #[track_caller]
     pub fn stop_with(&self, signal: Signal) {
         send_signal(self.pid, signal);
-        wait_until(&format!("{} to end", self.name), || !self.is_running());
+        self.wait_until("its end", || !self.is_running());
+    }
+
+    /// Waits for the end, and gives the exit code as a shell would. Ask only once.
+    #[track_caller]
+    pub fn exit_code(&mut self) -> i32 {
+        self.wait_until("its end", || !self.is_running());
+        self.reports.next().unwrap().unwrap().parse().unwrap()
+    }
+
+    /// The pid and command line of the process and of all that it has started, orphans included.
+    pub fn processes(&self) -> Vec<(u32, String)> {
+        let all = fs::read_dir("/proc").unwrap().flatten();
+        let pids = all.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        let is_kept = |pid: &u32| {
+            let mut ancestors = iter::successors(parent(*pid), |pid| parent(*pid));
+            is_running(*pid) && ancestors.any(|ancestor| ancestor == self.keeper.id())
+        };
+        let command_line = |pid| read_log(format!("/proc/{pid}/cmdline").as_ref()).replace('\0', " ");
+        pids.filter(is_kept).filter(|pid| *pid != self.launcher).map(|pid| (pid, command_line(pid))).collect()
     }
 }
 
@@ -133,6 +153,11 @@ pub(super) fn read_log(path: &Path) -> String {
 pub fn is_running(pid: u32) -> bool {
     let stat = read_log(Path::new(&format!("/proc/{pid}/stat")));
     stat.rsplit_once(") ").is_some_and(|(_, rest)| !rest.starts_with('Z'))
+}
+
+fn parent(pid: u32) -> Option<u32> {
+    let stat = read_log(Path::new(&format!("/proc/{pid}/stat")));
+    stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
 }
 
 #[track_caller]
