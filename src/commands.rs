@@ -15,6 +15,9 @@ enum Command {
     Crds,
     /// Try furrow without a cluster: a local control plane, the controller and two examples
     Dev(crate::dev::Args),
+    /// Poll one repository for the controller
+    #[command(hide = true)]
+    GitFetch,
 }
 
 /// Runs the `furrow` binary with the arguments of this process.
@@ -33,6 +36,7 @@ fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Crds => print_crds(),
         Command::Dev(args) => block_on(crate::dev::run(args)),
+        Command::GitFetch => crate::source::git_fetch(),
     }
 }
 

@@ -14,6 +14,7 @@ mod events;
 mod live;
 mod metrics;
 mod object_key;
+mod source;
 mod text;
 mod watch;
 mod yaml;
