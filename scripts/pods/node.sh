@@ -14,7 +14,7 @@ export PATH=$FURROW_TOOLS/bin:$PATH KUBECONFIG=$STATE/admin.kubeconfig KUBECACHE
 # The kubelet and the runtime take a machine for their own. They get no disks,
 # consoles or kernel log, and can't set what is machine-wide, such as kernel.panic.
 shield_machine() {
-  local dir
+  local dir key
   for dir in /run /var/log; do mount -t tmpfs tmpfs $dir; done
   mkdir /run/dev
   mount -t tmpfs -o mode=755 tmpfs /run/dev
@@ -28,6 +28,13 @@ shield_machine() {
   mount --bind /proc/sys /proc/sys
   mount --bind /proc/sys/net /proc/sys/net # These belong to the network namespace.
   mount -o remount,bind,ro /proc/sys
+  # The kubelet insists on writing these, so it gets copies.
+  for key in vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oops \
+    kernel/keys/root_maxkeys kernel/keys/root_maxbytes; do
+    [ -e /proc/sys/$key ] || continue
+    cat /proc/sys/$key >"/run/${key//\//.}"
+    mount --bind "/run/${key//\//.}" /proc/sys/$key
+  done
   [ ! -e /proc/sysrq-trigger ] || mount --bind /dev/null /proc/sysrq-trigger
   mount_sys
   # No mount is a peer of the machine's any more, so this reaches pods alone.
@@ -103,7 +110,7 @@ disable_hugetlb_controller = true
 bin_dir = "/usr/lib/cni"
 conf_dir = "$STATE/cni"
 END
-  # KubeletInUserNamespace makes it do without a writable /proc/sys.
+  # KubeletInUserNamespace makes it carry on where it is refused a privilege.
   cat >kubelet.yaml <<END
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
