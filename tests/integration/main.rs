@@ -4,4 +4,4 @@
 mod support;
 
 mod control_plane;
-mod source_servers;
+mod source;

@@ -104,7 +104,9 @@ fn entries_that_could_escape_are_refused() {
         &[(FILE, "/x", x)],
         &[(LINK, "a", x), (FILE, "a.tf", x), (FOLDER, "a", folder)],
     ] {
-        assert!(matches!(git.pack(tree), Err(Error::IllegalEntry(_))), "{tree:?}");
+        // libgit2 refuses some of these itself.
+        let error = git.pack(tree).unwrap_err().to_string();
+        assert!(error.contains("Git would not check out") || error.contains("failed to parse tree"), "{error}");
     }
 }
 
