@@ -79,7 +79,7 @@ impl Poller {
         if let Some(known_hosts) = &credentials.known_hosts {
             fs::create_dir(home.path().join(".ssh"))?;
             fs::write(home.path().join(".ssh/known_hosts"), known_hosts)?;
-            // SSH has no use for the system's certificates, and reading them is most of a poll's cost.
+            // SSH has no use for the system's certificates, and reading them is much of a poll's cost.
             command.env("SSL_CERT_FILE", "/dev/null");
         }
         if let Some(authorities) = &credentials.authorities {

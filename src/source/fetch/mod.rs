@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::{process, thread};
 
 use git2::{Oid, Repository};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
 use self::session::{Depth, Failure};
@@ -16,6 +17,9 @@ use super::credentials::Login;
 use super::reasons::{ARCHIVE_OPERATION_FAILED, DIRECTORY_CREATION_FAILED};
 use super::{artifacts, pack};
 use crate::conditions::Problem;
+
+/// libgit2 reads each object whole. With a limit, a huge one fails its poll, and not the controller's pod.
+const MOST_MEMORY: u64 = 512 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Request {
@@ -54,8 +58,15 @@ pub fn main() -> anyhow::Result<()> {
     io::stdin().read_line(&mut line)?;
     // serde's message could quote a password.
     let request = serde_json::from_str(&line).map_err(|_| anyhow::anyhow!("only the controller runs this command"))?;
+    limit_memory()?;
     thread::spawn(exit_with_parent);
     Ok(serde_json::to_writer(io::stdout(), &poll(&request))?)
+}
+
+fn limit_memory() -> io::Result<()> {
+    let inherited = getrlimit(Resource::Data);
+    let current = Some(inherited.current.unwrap_or(u64::MAX).min(MOST_MEMORY));
+    Ok(setrlimit(Resource::Data, Rlimit { current, ..inherited })?)
 }
 
 /// The controller keeps the deadline, so a child must not outlive one that was killed.

@@ -16,6 +16,9 @@ use crate::source::credentials::Login;
 use crate::source::pack::LARGEST_SIZE;
 use crate::source::reasons::{EMPTY_GIT_REPOSITORY, GIT_OPERATION_FAILED};
 
+/// Masking a shorter password would give it away, where it is also a word of a message.
+const SHORTEST_MASKED: usize = 8;
+
 #[derive(Clone, Copy)]
 pub enum Depth {
     Full = 0,
@@ -126,7 +129,9 @@ impl Session<'_> {
     fn explain(&self, error: &git2::Error) -> Problem {
         let words = match &self.request.login {
             // A server's reply can end up in the message.
-            Login::Basic { password, .. } if error.class() != ErrorClass::Callback && !password.is_empty() => {
+            Login::Basic { password, .. }
+                if error.class() != ErrorClass::Callback && password.len() >= SHORTEST_MASKED =>
+            {
                 error.message().replace(password, "***")
             }
             _ => error.message().to_owned(),

@@ -51,7 +51,7 @@ impl Rule {
         let bad = |error| Error::Pattern(file.to_owned(), error);
         let mut builder = GitignoreBuilder::new(".");
         for pattern in patterns {
-            builder.add_line(None, pattern).map_err(bad)?;
+            builder.add_line(None, &with_plain_braces(pattern)).map_err(bad)?;
         }
         Ok(Self { folder: file.parent().unwrap_or(file).to_owned(), patterns: builder.build().map_err(bad)? })
     }
@@ -63,6 +63,19 @@ impl Rule {
         let mut matches = steps.map(|step| self.patterns.matched(step, is_folder || step != inside));
         matches.find(|found| !found.is_none()).map(|found| found.is_ignore())
     }
+}
+
+/// The matcher reads `{a,b}` as a choice, and Git doesn't.
+fn with_plain_braces(pattern: &str) -> String {
+    let (mut plain, mut escaped) = (String::new(), false);
+    for symbol in pattern.chars() {
+        if !escaped && matches!(symbol, '{' | '}') {
+            plain.push('\\');
+        }
+        plain.push(symbol);
+        escaped = !escaped && symbol == '\\';
+    }
+    plain
 }
 
 #[cfg(test)]
@@ -113,6 +126,15 @@ mod tests {
             &["-a/x.md", "-a/b/top"],
         );
         check(&[("a/.sourceignore", "*")], &["a/b"], &["a/"]);
+    }
+
+    #[test]
+    fn braces_are_plain_text() {
+        check(
+            &[(".sourceignore", "{a,b}\n{{name}}/\nc{\n\\{d")],
+            &["{a,b}", "{{name}}/x", "c{", "{d"],
+            &["a", "name/x"],
+        );
     }
 
     #[test]

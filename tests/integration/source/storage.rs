@@ -96,9 +96,9 @@ fn only_the_controllers_token_downloads_an_artifact() {
     assert_eq!(http_get(&url).unwrap().0, 401);
     assert_eq!(download(&url, "wrong").0, 401);
 
-    let template = "--template={{index .data \"artifact-token\" | base64decode}}";
-    let token =
-        cluster.kubectl().args(["-n", Controller::NAMESPACE, "get", "secret", "furrow-identity", template]).succeeds();
+    let identity = Namespace::open(&cluster.kubeconfig(), Controller::NAMESPACE).secret("furrow-identity");
+    // Its other values are PEM files.
+    let token = identity.into_values().find(|value| !value.contains('\n')).unwrap();
     let (status, bytes) = download(&url, &token);
     assert_eq!(status, 200);
     assert_eq!(
