@@ -1,23 +1,32 @@
 //! The command line of the `furrow` binary.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::{api, yaml};
+use crate::{api, daemon, dev, runner, source, yaml};
 
 /// Keeps infrastructure equal to the OpenTofu or Terraform code in Git.
 #[derive(Parser)]
 #[command(name = "furrow", version)]
 enum Command {
+    /// Run the controller
+    Controller(Box<daemon::Args>),
     /// Print the CustomResourceDefinitions
     Crds,
     /// Try furrow without a cluster: a local control plane, the controller and two examples
-    Dev(crate::dev::Args),
+    Dev(dev::Args),
     /// Poll one repository for the controller
     #[command(hide = true)]
     GitFetch,
+    /// Take jobs from the controller
+    #[command(hide = true)]
+    Runner { config: PathBuf },
+    /// Copy the runner into a pod's shared folder
+    #[command(hide = true)]
+    InstallRunner { folder: PathBuf, home: PathBuf },
 }
 
 /// Runs the `furrow` binary with the arguments of this process.
@@ -34,9 +43,12 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command) -> anyhow::Result<()> {
     match command {
+        Command::Controller(args) => block_on(daemon::run(*args)),
+        Command::Runner { config } => block_on(runner::run(&config)),
+        Command::InstallRunner { folder, home } => runner::install(&folder, &home),
         Command::Crds => print_crds(),
-        Command::Dev(args) => block_on(crate::dev::run(args)),
-        Command::GitFetch => crate::source::git_fetch(),
+        Command::Dev(args) => block_on(dev::run(args)),
+        Command::GitFetch => source::git_fetch(),
     }
 }
 

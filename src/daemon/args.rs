@@ -1,0 +1,110 @@
+//! The flags of `furrow controller`.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{bail, ensure};
+use clap::{ArgAction, ValueEnum};
+use url::Url;
+
+use super::logging::Encoding;
+use super::servers::Address;
+use crate::duration;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum RunnerKind {
+    /// A pod in the object's namespace
+    Pod,
+    /// A child process, which isolates nothing
+    Process,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where the CLI runs
+    #[arg(long, value_enum, default_value = "pod")]
+    pub runner: RunnerKind,
+    /// An image with furrow and the CLI in it, for runner pods
+    #[arg(long, value_name = "IMAGE")]
+    pub runner_image: Option<String>,
+    /// Where to listen for runners
+    #[arg(long, value_name = "ADDRESS", default_value = ":9443")]
+    pub runner_addr: Address,
+    /// What runners dial, such as https://furrow.furrow-system.svc:9443 [default for processes: loopback]
+    #[arg(long, value_name = "URL")]
+    runner_url: Option<Url>,
+    /// How long a runner stays warm without work
+    #[arg(long, value_name = "DURATION", default_value = "15m", value_parser = duration::parse)]
+    pub runner_idle: Duration,
+    /// How long a runner may take to start and connect
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::parse)]
+    pub runner_creation_timeout: Duration,
+    /// A YAML file of settings for every runner
+    #[arg(long, value_name = "FILE")]
+    pub runner_defaults: Option<PathBuf>,
+    /// How many runners may exist at once
+    #[arg(long, value_name = "N", default_value = "50")]
+    pub max_runners: NonZeroUsize,
+    /// How many plans and applies may run at once
+    #[arg(long, value_name = "N", default_value = "4")]
+    pub concurrent: NonZeroUsize,
+    /// The controller's own namespace [default: that of its kubeconfig or pod]
+    #[arg(long)]
+    pub namespace: Option<String>,
+    /// A folder for artifacts and Git caches, which may be lost at any restart
+    #[arg(long, value_name = "FOLDER", default_value = ".furrow")]
+    pub data_dir: PathBuf,
+    /// Where to serve artifacts
+    #[arg(long, value_name = "ADDRESS", default_value = ":9090")]
+    pub artifact_addr: Address,
+    /// The start of each status.artifact.url [default: loopback]
+    #[arg(long, value_name = "URL")]
+    artifact_url: Option<Url>,
+    /// Where to serve /metrics
+    #[arg(long, value_name = "ADDRESS", default_value = ":8080")]
+    pub metrics_addr: Address,
+    /// Where to serve /healthz and /readyz
+    #[arg(long, value_name = "ADDRESS", default_value = ":9440")]
+    pub health_addr: Address,
+    /// Who fetches sources
+    #[arg(long = "sources", value_name = "SOURCES", default_value = "builtin", value_parser = ["builtin"])]
+    _sources: String,
+    /// How Argo CD Applications are served
+    #[arg(long = "argo", value_name = "MODE", default_value = "off", value_parser = ["off"])]
+    _argo: String,
+    /// Let a Terraform object use a source in another namespace
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
+    #[arg(default_value = "false", default_missing_value = "true")]
+    pub allow_cross_namespace_refs: bool,
+    /// How much to log
+    #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = ["error", "warn", "info", "debug", "trace"])]
+    pub log_level: String,
+    /// The form of log lines
+    #[arg(long, value_enum, value_name = "ENCODING", default_value = "text")]
+    pub log_encoding: Encoding,
+}
+
+impl Args {
+    pub fn runner_url(&self, listening: SocketAddr) -> anyhow::Result<Url> {
+        let url = match (&self.runner_url, self.runner) {
+            (Some(url), _) => url.clone(),
+            (None, RunnerKind::Process) => format!("https://{}", from_this_machine(listening)).parse()?,
+            (None, RunnerKind::Pod) => {
+                bail!("--runner pod needs --runner-url, the address at which pods reach this controller")
+            }
+        };
+        ensure!(url.scheme() == "https", "--runner-url must start with https://, and {url} doesn't");
+        Ok(url)
+    }
+
+    pub fn artifact_url(&self, listening: SocketAddr) -> String {
+        let given = self.artifact_url.as_ref().map(|url| url.as_str().trim_end_matches('/').to_owned());
+        given.unwrap_or_else(|| format!("http://{}", from_this_machine(listening)))
+    }
+}
+
+fn from_this_machine(listening: SocketAddr) -> SocketAddr {
+    if listening.ip().is_unspecified() { (Ipv4Addr::LOCALHOST, listening.port()).into() } else { listening }
+}

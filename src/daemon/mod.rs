@@ -1,0 +1,139 @@
+//! `furrow controller`: wires the controllers and their servers together.
+
+mod args;
+mod identity;
+mod logging;
+mod servers;
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use futures::Stream;
+use kube::api::ListParams;
+use kube::{Api, Client, CustomResourceExt};
+use serde::de::DeserializeOwned;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{Mutex, mpsc};
+
+pub use args::Args;
+
+use self::args::RunnerKind;
+use self::identity::Identity;
+use self::servers::Listeners;
+use crate::api::{GitRepository, Terraform};
+use crate::events::Events;
+use crate::metrics::Metrics;
+use crate::object_key::ObjectKey;
+use crate::rivals::Rival;
+use crate::run::{Endpoint, Launcher, Limits, PodLauncher, ProcessLauncher, RunnerDefaults, Runs};
+use crate::source::Artifacts;
+use crate::watch::Watched;
+use crate::{api_error, schedule, source, terraform};
+
+const SWEEP_EVERY: Duration = Duration::from_secs(300);
+/// However short `--runner-idle` is, a runner sits out a restart of the controller.
+const LEAST_PATIENCE: Duration = Duration::from_secs(300);
+
+/// Runs until SIGTERM or SIGINT. Runners go on, and are found again by the next start.
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    logging::start(&args.log_level, args.log_encoding)?;
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tokio::select! {
+        result = serve(args) => return result,
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("stopping");
+    Ok(())
+}
+
+async fn serve(args: Args) -> anyhow::Result<()> {
+    let defaults = args.runner_defaults.as_deref().map(RunnerDefaults::read).transpose()?.unwrap_or_default();
+    let data_dir = private_folder(&args.data_dir)?;
+    let listeners = Listeners::bind(&args)?;
+    let runner_url = args.runner_url(listeners.runners.local_addr()?)?;
+    let artifacts = Artifacts::new(data_dir.join("artifacts"), args.artifact_url(listeners.artifacts.local_addr()?))?;
+    let client = Client::try_default().await.context("can't find a cluster: set KUBECONFIG, or run in a pod")?;
+    let (wake, wakes) = mpsc::unbounded_channel();
+    let launcher = launcher(&args, &client, &data_dir, wake.clone())?;
+    require_kind::<GitRepository>(&client).await?;
+    require_kind::<Terraform>(&client).await?;
+    let identity = Identity::load(&client, args.namespace.as_deref().unwrap_or(client.default_namespace())).await?;
+
+    let (metrics, events) = (Arc::new(Metrics::default()), Events::new(client.clone()));
+    let tls = identity.server_config(&runner_url).await?;
+    let endpoint = Endpoint { url: runner_url.into(), ca: identity.ca, patience: args.runner_idle.max(LEAST_PATIENCE) };
+    let limits = Limits {
+        concurrent: args.concurrent.get(),
+        max_runners: args.max_runners.get(),
+        runner_idle: args.runner_idle,
+        creation_timeout: args.runner_creation_timeout,
+    };
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), runner_url = endpoint.url, "starting");
+    let runs = Arc::new(Runs::new(client.clone(), launcher, (endpoint, defaults), limits, wake, metrics.clone()));
+    let (source_controller, tofu_controller) = (Rival::source_controller(), Rival::tofu_controller());
+    let context = Arc::new(terraform::Context {
+        client: client.clone(),
+        runs: runs.clone(),
+        sources: terraform::Sources::new(artifacts.clone(), args.allow_cross_namespace_refs, source_controller.clone()),
+        events: events.clone(),
+        metrics: metrics.clone(),
+        checks: terraform::Checks::default(),
+    });
+    let sources = async || {
+        let (client, artifacts, events, metrics) = (client.clone(), artifacts.clone(), events.clone(), metrics.clone());
+        source::run(source::Context { client, artifacts, work_dir: data_dir.join("git"), events, metrics }).await;
+    };
+    let wakes = Arc::new(Mutex::new(wakes));
+    let terraforms = async || terraform::run(context.clone(), stream_of(wakes.clone())).await;
+
+    tokio::select! {
+        result = listeners.serve(tls, runs, artifacts.router(identity.artifact_token), metrics.clone()) => result,
+        result = schedule::every(SWEEP_EVERY, async || terraform::sweep(&context).await) => result,
+        () = source_controller.defer_to::<GitRepository>(&client, &events, sources) => bail!("the source controller has stopped"),
+        () = tofu_controller.defer_to::<Terraform>(&client, &events, terraforms) => bail!("the Terraform controller has stopped"),
+    }
+}
+
+fn launcher(
+    args: &Args,
+    client: &Client,
+    data_dir: &Path,
+    wake: mpsc::UnboundedSender<ObjectKey>,
+) -> anyhow::Result<Launcher> {
+    Ok(match args.runner {
+        RunnerKind::Pod => {
+            let image =
+                args.runner_image.clone().context("--runner pod needs --runner-image, an image with furrow in it")?;
+            Launcher::Pod(PodLauncher { client: client.clone(), image })
+        }
+        RunnerKind::Process => Launcher::Process(ProcessLauncher { folder: data_dir.join("runners"), wake }),
+    })
+}
+
+/// It holds every tenant's source, and process runners' state.
+fn private_folder(path: &Path) -> anyhow::Result<PathBuf> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(path).and_then(|()| path.canonicalize());
+    made.with_context(|| format!("can't use --data-dir {}", path.display()))
+}
+
+async fn require_kind<K: Watched + CustomResourceExt + DeserializeOwned>(client: &Client) -> anyhow::Result<()> {
+    let listed = Api::<K>::all(client.clone()).list_metadata(&ListParams::default().limit(1)).await;
+    match api_error::found(listed) {
+        Ok(Some(_)) => Ok(()),
+        Ok(None) => bail!("the CRD {} is not installed: run `furrow crds | kubectl apply -f -`", K::crd_name()),
+        Err(error) => bail!("can't list {}: {}", K::crd_name(), api_error::describe(&error)),
+    }
+}
+
+/// Lends the receiver to a controller, which may be stopped and started again.
+fn stream_of(wakes: Arc<Mutex<mpsc::UnboundedReceiver<ObjectKey>>>) -> impl Stream<Item = ObjectKey> + Send {
+    futures::stream::unfold(wakes, async |wakes| {
+        let key = wakes.lock().await.recv().await?;
+        Some((key, wakes))
+    })
+}

@@ -1,0 +1,69 @@
+//! What a run depends on. A commit or an edit that leaves these alone starts no run, and replaces
+//! no waiting plan.
+
+mod file_facts;
+mod index;
+mod module;
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+pub use index::Index;
+pub use module::Module;
+
+use crate::api::TerraformSpec;
+use crate::digest::Fingerprint;
+
+/// Fields that say when or whether to run, not what a plan holds.
+const APPROVAL_AND_TIMING: [&str; 10] = [
+    "alwaysCleanupRunnerPod",
+    "approvePlan",
+    "destroyResourcesOnDeletion",
+    "interval",
+    "maxRetryInterval",
+    "remediation",
+    "retryInterval",
+    "retryStrategy",
+    "runnerTerminationGracePeriodSeconds",
+    "suspend",
+];
+
+/// Everything that decides what a plan holds, the state and the real world aside.
+pub struct Inputs<'a> {
+    pub spec: &'a TerraformSpec,
+    /// True also while the object is being deleted.
+    pub destroy: bool,
+    pub module: &'a Module,
+    /// The runner's environment. Only `TF_VAR_*` counts, so that credentials can rotate.
+    pub environment: &'a BTreeMap<String, String>,
+}
+
+impl Inputs<'_> {
+    pub fn fingerprint(&self) -> Fingerprint {
+        let mut spec = serde_json::to_value(self.spec).unwrap_or_default();
+        if let Some(fields) = spec.as_object_mut() {
+            fields.retain(|name, _| !APPROVAL_AND_TIMING.contains(&name.as_str()));
+        }
+        spec.sort_all_objects();
+        let mut fingerprint = Fingerprint::default();
+        fingerprint.add(spec.to_string()).add([self.destroy.into()]).add(&self.module.files_digest);
+        for (name, value) in self.environment.iter().filter(|(name, _)| name.starts_with("TF_VAR_")) {
+            fingerprint.add(name).add(value);
+        }
+        fingerprint
+    }
+}
+
+pub fn variables(spec: &TerraformSpec) -> BTreeMap<String, Value> {
+    spec.vars.iter().map(|variable| (variable.name.clone(), variable.value.clone().unwrap_or_default())).collect()
+}
+
+/// Whether a variable or the environment may name a file outside the module.
+pub fn reach_outside(spec: &TerraformSpec, environment: &BTreeMap<String, String>) -> bool {
+    let values = spec.vars.iter().filter_map(|variable| variable.value.as_ref()).map(Value::to_string);
+    values.chain(environment.values().cloned()).any(|value| file_facts::names_parent_folder(&value))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,197 @@
+//! What controller and runner say to each other.
+//!
+//! The runner dials, over TLS, with its credential as a bearer token. Under `/v1/<namespace>/<name>`:
+//!
+//! | request | reply |
+//! | --- | --- |
+//! | `POST /next` | a [`Job`], or 204 after [`POLL_TIME`] |
+//! | `GET /runs/<run>/artifact` | the source, as a gzipped tar file |
+//! | `PUT /runs/<run>/state` | 204 once the state file in the body is stored |
+//! | `POST /runs/<run>/report` | 204 once the [`Report`] in the body is stored |
+//!
+//! 401 dismisses the runner and 410 ends the run. Any other failure means "try again", so every
+//! request is safe to repeat. An applying runner outlives an upgrade of the controller: fields can
+//! be added, with defaults, but not changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_json::Value;
+
+/// How long the controller keeps a request for work open. Proxies cut idle connections at a minute.
+pub const POLL_TIME: Duration = Duration::from_secs(25);
+
+/// Environment variables that would send the CLI's state, or its arguments, past furrow.
+pub fn is_reserved_variable(name: &str) -> bool {
+    matches!(name, "TF_WORKSPACE" | "TF_DATA_DIR") || name.starts_with("TF_CLI_ARGS")
+}
+
+/// The file that a launcher gives its runner.
+#[derive(Serialize, Deserialize)]
+pub struct RunnerConfig {
+    /// The controller's address, up to and including `/v1/<namespace>/<name>`.
+    pub url: String,
+    /// The one certificate authority to trust, as PEM.
+    pub ca: String,
+    pub credential: String,
+    pub work_dir: PathBuf,
+    /// How long to go without work and without a controller before exiting.
+    pub patience: Duration,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Job {
+    pub run: String,
+    pub revision: String,
+    /// `sha256:<hex>` of the artifact.
+    pub artifact_digest: String,
+    /// The module's folder in the artifact.
+    pub path: String,
+    /// Changes when `init` must run again.
+    pub inputs: String,
+    pub variables: BTreeMap<String, Value>,
+    pub state: Blob,
+    /// The lock file to keep to. Without one, `init` moves to the newest versions allowed.
+    pub provider_lock: Option<String>,
+    /// Values that must not be printed or reported.
+    pub secrets: Vec<String>,
+    pub task: Task,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Task {
+    Plan(PlanTask),
+    Apply { plan_id: String, plan: Box<PlanFiles> },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PlanTask {
+    pub destroy: bool,
+    /// Sends the plan even if it changes nothing, so that it can be applied.
+    pub send_unchanged: bool,
+    /// A plan made from the same inputs and state, which this one may only confirm.
+    pub waiting: Option<WaitingPlan>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct WaitingPlan {
+    pub effects: Effects,
+    /// Attributes that are known to differ in every plan.
+    pub unstable: BTreeSet<String>,
+}
+
+/// What a plan would do, as digests.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Effects {
+    /// Of the provider lock and the fetched modules.
+    pub configuration: String,
+    /// By resource address, `address.attribute` or `output.name`.
+    pub changes: BTreeMap<String, String>,
+}
+
+/// All that an apply needs of a plan.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PlanFiles {
+    /// The CLI's plan file.
+    pub plan: Blob,
+    pub companion: PlanCompanion,
+}
+
+/// What is kept beside the CLI's plan file.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PlanCompanion {
+    pub effects: Effects,
+    pub provider_lock: String,
+    /// The files that planning wrote, as a gzipped tar file.
+    pub written: Blob,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Summary {
+    pub add: u32,
+    pub change: u32,
+    pub destroy: u32,
+    pub import: u32,
+    pub moved: u32,
+    pub forget: u32,
+    /// The first few resources and outputs, each with its action.
+    pub examples: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Report {
+    /// Nothing to do. `plan` is there if it was asked for.
+    Unchanged {
+        provider_lock: String,
+        plan: Option<Box<PlanFiles>>,
+    },
+    Changes {
+        summary: Summary,
+        plan: Box<PlanFiles>,
+    },
+    /// The waiting plan stands: the new one differs only in these attributes, as every plan does.
+    Unstable {
+        attributes: BTreeSet<String>,
+    },
+    /// The final state was sent before this.
+    Applied,
+    Failed(Failure),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub stage: Stage,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stage {
+    Source,
+    Init,
+    Plan,
+    /// The apply failed, and its final state was sent.
+    Apply,
+    /// The apply ended without a final state, so it may have made things that no state records.
+    Interrupted,
+}
+
+/// Bytes, as base64 in JSON.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Blob(pub Bytes);
+
+impl From<Vec<u8>> for Blob {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(bytes.into())
+    }
+}
+
+impl fmt::Debug for Blob {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "<{} bytes>", self.0.len())
+    }
+}
+
+impl Serialize for Blob {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(&self.0))
+    }
+}
+
+impl<'de> Deserialize<'de> for Blob {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        BASE64_STANDARD.decode(String::deserialize(deserializer)?).map(Self::from).map_err(de::Error::custom)
+    }
+}
+
+/// The fields that make a JSON document a state file. Both sides refuse one without them.
+#[derive(Deserialize)]
+pub struct StateHeader {
+    pub serial: u64,
+    pub lineage: String,
+}

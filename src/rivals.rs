@@ -1,0 +1,107 @@
+//! Keeps furrow off the objects that a live tofu-controller or source-controller is working on.
+//!
+//! A rival is known by the Lease that it renews as leader.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::api::ListParams;
+use kube::{Api, Client, Resource};
+use serde::de::DeserializeOwned;
+use tokio::sync::watch;
+
+use crate::api_error;
+use crate::events::{Events, Notice};
+use crate::object_key::ObjectKey;
+use crate::watch::Watched;
+
+const LOOK_EVERY: Duration = Duration::from_secs(5);
+/// A Lease that has only just run out may belong to a rival that is restarting.
+const GRACE: SignedDuration = SignedDuration::from_secs(30);
+
+#[derive(Clone)]
+pub struct Rival {
+    name: &'static str,
+    lease: &'static str,
+    /// Its Lease, while it is live.
+    live: Arc<watch::Sender<Option<ObjectKey>>>,
+}
+
+impl Rival {
+    pub fn tofu_controller() -> Self {
+        Self { name: "tofu-controller", lease: "1953de50.contrib.fluxcd.io", live: Arc::default() }
+    }
+
+    pub fn source_controller() -> Self {
+        Self { name: "Flux's source-controller", lease: "source-controller-leader-election", live: Arc::default() }
+    }
+
+    /// `None` unless it is live.
+    pub fn describe(&self) -> Option<String> {
+        self.live.borrow().as_ref().map(|lease| format!("{} is running (it renews Lease {lease})", self.name))
+    }
+
+    /// Runs `controller` whenever the rival is not live, and tells each object of kind `K` when it is.
+    pub async fn defer_to<K: Watched + DeserializeOwned>(
+        &self,
+        client: &Client,
+        events: &Events,
+        controller: impl AsyncFn(),
+    ) {
+        let mut changes = self.live.subscribe();
+        while !self.look(client).await {
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+        let keep_looking = async {
+            loop {
+                tokio::time::sleep(LOOK_EVERY).await;
+                self.look(client).await;
+            }
+        };
+        let take_turns = async {
+            loop {
+                if let Some(rival) = self.describe() {
+                    announce::<K>(client, events, &rival).await;
+                    let _ = changes.wait_for(Option::is_none).await;
+                }
+                tokio::select! {
+                    () = controller() => return,
+                    _ = changes.wait_for(Option::is_some) => {}
+                }
+            }
+        };
+        tokio::select! { () = keep_looking => {}, () = take_turns => {} }
+    }
+
+    /// Says whether it could tell.
+    async fn look(&self, client: &Client) -> bool {
+        let named = ListParams::default().fields(&format!("metadata.name={}", self.lease));
+        let leases = Api::<Lease>::all(client.clone()).list(&named).await;
+        let leases =
+            leases.inspect_err(|error| tracing::warn!("can't look for {}: {}", self.name, api_error::describe(error)));
+        let Ok(leases) = leases else { return false };
+        let live = leases.iter().find(|lease| is_renewed(lease, Timestamp::now()));
+        self.live.send_replace(live.map(|lease| ObjectKey::of(&lease.metadata)));
+        true
+    }
+}
+
+fn is_renewed(lease: &Lease, now: Timestamp) -> bool {
+    let Some(spec) =
+        lease.spec.as_ref().filter(|spec| spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty()))
+    else {
+        return false;
+    };
+    let duration = SignedDuration::from_secs(spec.lease_duration_seconds.unwrap_or_default().into());
+    spec.renew_time.as_ref().is_some_and(|renewed| now.duration_since(renewed.0) < duration + GRACE)
+}
+
+async fn announce<K: Watched + DeserializeOwned>(client: &Client, events: &Events, rival: &str) {
+    let message = format!("furrow leaves {} objects alone while {rival}", K::kind(&()));
+    tracing::warn!("{message}");
+    for object in Api::<K>::all(client.clone()).list_metadata(&ListParams::default()).await.into_iter().flatten() {
+        events.publish(&object.object_ref(&()), Notice::warning("AnotherControllerIsRunning", &message)).await;
+    }
+}

@@ -1,0 +1,223 @@
+//! The controller's end of the protocol.
+
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{DefaultBodyLimit, FromRequestParts, Path};
+use axum::http::StatusCode;
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post, put};
+use axum::{Json, Router};
+use bytes::Bytes;
+use serde::Deserialize;
+
+use super::launcher::runner_id;
+use super::queue::{Phase, Run};
+use super::{Order, Purpose, Runs, commit};
+use crate::conditions::Problem;
+use crate::object_key::{ObjectKey, is_valid_name};
+use crate::protocol::{POLL_TIME, Report};
+use crate::store::{Apply, Ledger, StateFile, Store};
+
+const LARGEST_BODY: usize = 256 << 20;
+const DOWNLOAD_CHUNK: usize = 256 << 10;
+
+pub fn router(runs: Arc<Runs>) -> Router {
+    Router::new()
+        .route("/v1/{namespace}/{name}/next", post(next))
+        .route("/v1/{namespace}/{name}/runs/{run}/artifact", get(artifact))
+        .route("/v1/{namespace}/{name}/runs/{run}/state", put(state))
+        .route("/v1/{namespace}/{name}/runs/{run}/report", post(report))
+        .layer(DefaultBodyLimit::max(LARGEST_BODY))
+        .with_state(runs)
+}
+
+enum Refusal {
+    Dismissed,
+    RunOver,
+    TryAgain(String),
+}
+
+impl From<Problem> for Refusal {
+    fn from(problem: Problem) -> Self {
+        Self::TryAgain(problem.message)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        match self {
+            Self::Dismissed => StatusCode::UNAUTHORIZED.into_response(),
+            Self::RunOver => StatusCode::GONE.into_response(),
+            Self::TryAgain(why) => (StatusCode::SERVICE_UNAVAILABLE, why).into_response(),
+        }
+    }
+}
+
+/// A runner of the object in the path. It is checked before any body is read.
+struct Caller {
+    runs: Arc<Runs>,
+    key: ObjectKey,
+    runner: String,
+    /// The run in the path.
+    run: String,
+}
+
+#[derive(Deserialize)]
+struct Address {
+    namespace: String,
+    name: String,
+    run: Option<String>,
+}
+
+impl FromRequestParts<Arc<Runs>> for Caller {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, runs: &Arc<Runs>) -> Result<Self, Refusal> {
+        let Path(Address { namespace, name, run }) =
+            Path::from_request_parts(parts, runs).await.map_err(|_| Refusal::Dismissed)?;
+        let credential =
+            parts.headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok()?.strip_prefix("Bearer "));
+        let credential =
+            credential.filter(|_| is_valid_name(&namespace) && is_valid_name(&name)).ok_or(Refusal::Dismissed)?;
+        let key = ObjectKey { namespace, name };
+        let caller = Self { runs: runs.clone(), key, runner: runner_id(credential), run: run.unwrap_or_default() };
+        if caller.is_current_runner().await? || caller.has_recorded_apply(&caller.store().read_ledger().await?) {
+            return Ok(caller);
+        }
+        Err(Refusal::Dismissed)
+    }
+}
+
+impl Caller {
+    async fn is_current_runner(&self) -> Result<bool, Problem> {
+        if self.runs.snapshot(&self.key).contact.is_some_and(|contact| contact.runner == self.runner) {
+            return Ok(true);
+        }
+        Ok(self.runs.launcher.find(&self.key).await?.is_some_and(|runner| runner.id == self.runner))
+    }
+
+    /// A runner on a node that was lost has no pod, and may still have a state to hand in.
+    fn has_recorded_apply(&self, ledger: &Ledger) -> bool {
+        ledger.apply.iter().chain(ledger.last_apply.as_ref().map(|last| &last.apply)).any(|apply| self.made(apply))
+    }
+
+    fn made(&self, apply: &Apply) -> bool {
+        apply.runner == self.runner && apply.run == self.run
+    }
+
+    /// The run that this runner was handed.
+    fn handed(&self) -> Option<Run<Arc<Order>>> {
+        self.runs
+            .snapshot(&self.key)
+            .run
+            .filter(|run| run.phase == Phase::Running && run.runner.as_ref() == Some(&self.runner))
+    }
+
+    fn run_in_path(&self) -> Option<Run<Arc<Order>>> {
+        self.handed().filter(|run| run.order.job.run == self.run)
+    }
+
+    fn store(&self) -> Store {
+        Store::new(&self.runs.client, &self.key)
+    }
+}
+
+async fn next(caller: Caller) -> Response {
+    let _open = caller.runs.open_poll(&caller.key, &caller.runner);
+    let wait_for_job = async {
+        loop {
+            let changed = caller.runs.changed.notified();
+            // A runner asks only when it has no job, so if it was handed one, the reply was lost.
+            if let Some(run) = caller.handed() {
+                return Json(&run.order.job).into_response();
+            }
+            if let Some(order) = caller.runs.start(&caller.key, &caller.runner) {
+                // In a task, so that a connection that drops can't stop it halfway.
+                tokio::spawn(begin(caller.runs.clone(), caller.runner.clone(), order));
+            }
+            changed.await;
+        }
+    };
+    tokio::time::timeout(POLL_TIME, wait_for_job).await.unwrap_or_else(|_| StatusCode::NO_CONTENT.into_response())
+}
+
+async fn begin(runs: Arc<Runs>, runner: String, order: Arc<Order>) {
+    let (key, run) = (&order.blueprint.key, &order.job.run);
+    let begun = match &order.purpose {
+        Purpose::Plan => Ok(true),
+        Purpose::Apply(approved) => commit::begin_apply(&runs.client, key, run, &runner, approved).await,
+    };
+    match begun {
+        Ok(true) => {
+            runs.edit_run(key, run, |run| {
+                if run.phase == Phase::Starting {
+                    run.phase = Phase::Running;
+                }
+            });
+            if order.priority != super::Priority::Routine {
+                runs.wake(key);
+            }
+        }
+        Ok(false) => runs.end(key, run, None),
+        Err(problem) => runs.end(key, run, Some(Err(problem))),
+    }
+}
+
+async fn artifact(caller: Caller) -> Result<Body, Refusal> {
+    let order = caller.run_in_path().ok_or(Refusal::RunOver)?.order;
+    Ok(Body::from_stream(futures::stream::try_unfold(0, move |offset: u64| {
+        let order = order.clone();
+        let read = move || -> std::io::Result<Option<(Vec<u8>, u64)>> {
+            let mut chunk = vec![0; DOWNLOAD_CHUNK];
+            let length = order.artifact.read_at(&mut chunk, offset)?;
+            chunk.truncate(length);
+            Ok((length > 0).then_some((chunk, offset + length as u64)))
+        };
+        async { tokio::task::spawn_blocking(read).await? }
+    })))
+}
+
+async fn state(caller: Caller, body: Bytes) -> Result<StatusCode, Refusal> {
+    let (store, key) = (caller.store(), &caller.key);
+    let ledger = store.read_ledger().await?;
+    let was_handed_apply = caller.run_in_path().is_some_and(|run| matches!(run.order.purpose, Purpose::Apply(_)));
+    if !caller.has_recorded_apply(&ledger) && !was_handed_apply {
+        return Err(Refusal::RunOver);
+    }
+    let state = StateFile::parse(body).map_err(|error| Refusal::TryAgain(format!("the state is refused: {error}")))?;
+    let is_in_progress = ledger.apply.as_ref().is_some_and(|apply| caller.made(apply));
+    let stored = async {
+        if !(is_in_progress && store.write_state(&caller.run, &state).await?) {
+            let secret = store.set_state_aside(&state).await?;
+            tracing::warn!(object = %key, "a state came from an apply that was given up for lost; it is in Secret {secret:?}");
+        }
+        Ok(StatusCode::NO_CONTENT)
+    };
+    let stored: Result<_, Problem> = stored.await;
+    caller.runs.note_upload(key, stored.as_ref().err());
+    Ok(stored?)
+}
+
+async fn report(caller: Caller, Json(report): Json<Report>) -> Result<StatusCode, Refusal> {
+    let handed = caller.run_in_path();
+    if let Some(run) = handed.as_ref().filter(|run| matches!(run.order.purpose, Purpose::Plan)) {
+        caller.runs.count_run(run, &report);
+        caller.runs.end(&caller.key, &caller.run, Some(Ok(report)));
+        return Ok(StatusCode::NO_CONTENT);
+    }
+    let store = caller.store();
+    let is_recorded = caller.has_recorded_apply(&store.read_ledger().await?);
+    match &report {
+        Report::Applied if is_recorded => commit::end_apply(&store, &caller.run, None).await?,
+        Report::Failed(failure) if is_recorded => commit::end_apply(&store, &caller.run, Some(failure)).await?,
+        _ if handed.is_none() => return Err(Refusal::RunOver),
+        _ => {}
+    }
+    handed.inspect(|run| caller.runs.count_run(run, &report));
+    caller.runs.end(&caller.key, &caller.run, None);
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,144 @@
+//! Works out a runner's environment as the kubelet would.
+//!
+//! A pod still gets the references, not the values. The values show what is missing, when a runner
+//! is out of date, which variables are inputs and what to mask.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::api::core::v1::{ConfigMap, EnvVarSource, Secret};
+use kube::{Api, Client};
+
+use super::RUNNER_FAILED;
+use crate::api::RunnerPodSpec;
+use crate::api_error;
+use crate::conditions::Problem;
+use crate::object_key::ObjectKey;
+use crate::protocol::is_reserved_variable;
+
+type Values = BTreeMap<String, String>;
+
+#[derive(Clone, Default)]
+pub struct Environment {
+    pub values: Values,
+    /// The values that came from Secrets.
+    pub secrets: BTreeSet<String>,
+    /// Variables whose value only a kubelet knows, such as the node's name.
+    pub left_to_kubelet: BTreeSet<String>,
+}
+
+impl Environment {
+    pub async fn resolve(
+        client: &Client,
+        key: &ObjectKey,
+        defaults: &Values,
+        spec: &RunnerPodSpec,
+    ) -> Result<Self, Problem> {
+        let mut resolver = Resolver { client, key, found: Self { values: defaults.clone(), ..Self::default() } };
+        for source in &spec.env_from {
+            let mut values = Values::new();
+            if let Some(from) = &source.config_map_ref {
+                values.extend(resolver.config_map(&from.name, from.optional).await?);
+            }
+            if let Some(from) = &source.secret_ref {
+                let secret = resolver.secret(&from.name, from.optional).await?;
+                resolver.found.secrets.extend(secret.values().cloned());
+                values.extend(secret);
+            }
+            let prefix = source.prefix.as_deref().unwrap_or_default();
+            resolver.found.values.extend(values.into_iter().map(|(name, value)| (format!("{prefix}{name}"), value)));
+        }
+        for variable in &spec.env {
+            let value = match &variable.value_from {
+                Some(source) => resolver.value_from(&variable.name, source).await?,
+                None => Some(expand(variable.value.as_deref().unwrap_or_default(), &resolver.found.values)),
+            };
+            resolver.found.values.extend(value.map(|value| (variable.name.clone(), value)));
+        }
+        let found = resolver.found;
+        if let Some(name) = found.values.keys().chain(&found.left_to_kubelet).find(|name| is_reserved_variable(name)) {
+            let message = format!("spec.runnerPodTemplate sets {name}, which could send state past furrow: remove it");
+            return Err(Problem::retry(RUNNER_FAILED, message));
+        }
+        Ok(found)
+    }
+}
+
+struct Resolver<'a> {
+    client: &'a Client,
+    key: &'a ObjectKey,
+    found: Environment,
+}
+
+impl Resolver<'_> {
+    async fn value_from(&mut self, name: &str, source: &EnvVarSource) -> Result<Option<String>, Problem> {
+        if let Some(from) = &source.secret_key_ref {
+            let value = self.secret(&from.name, from.optional).await?.remove(&from.key);
+            self.found.secrets.extend(value.clone());
+            return required(value, from.optional, format!("key {:?} of Secret {:?}", from.key, from.name));
+        }
+        if let Some(from) = &source.config_map_key_ref {
+            let value = self.config_map(&from.name, from.optional).await?.remove(&from.key);
+            return required(value, from.optional, format!("key {:?} of ConfigMap {:?}", from.key, from.name));
+        }
+        if source.field_ref.as_ref().is_some_and(|field| field.field_path == "metadata.namespace") {
+            return Ok(Some(self.key.namespace.clone()));
+        }
+        self.found.left_to_kubelet.insert(name.to_owned());
+        Ok(None)
+    }
+
+    async fn secret(&self, name: &str, optional: Option<bool>) -> Result<Values, Problem> {
+        let what = format!("Secret {name:?}");
+        let found =
+            Api::<Secret>::namespaced(self.client.clone(), &self.key.namespace).get_opt(checked(name, &what)?).await;
+        let found = found.map_err(|error| api_error::problem(RUNNER_FAILED, &format!("read {what}"), &error))?;
+        let data = required(found, optional, what)?.and_then(|secret| secret.data).unwrap_or_default();
+        Ok(data.into_iter().map(|(key, value)| (key, String::from_utf8_lossy(&value.0).into_owned())).collect())
+    }
+
+    async fn config_map(&self, name: &str, optional: Option<bool>) -> Result<Values, Problem> {
+        let what = format!("ConfigMap {name:?}");
+        let found =
+            Api::<ConfigMap>::namespaced(self.client.clone(), &self.key.namespace).get_opt(checked(name, &what)?).await;
+        let found = found.map_err(|error| api_error::problem(RUNNER_FAILED, &format!("read {what}"), &error))?;
+        Ok(required(found, optional, what)?.and_then(|config_map| config_map.data).unwrap_or_default())
+    }
+}
+
+fn checked<'a>(name: &'a str, what: &str) -> Result<&'a str, Problem> {
+    crate::object_key::check_name(name, &format!("spec.runnerPodTemplate names {what}"))
+}
+
+fn required<T>(found: Option<T>, optional: Option<bool>, what: String) -> Result<Option<T>, Problem> {
+    if found.is_none() && optional != Some(true) {
+        return Err(Problem::retry(RUNNER_FAILED, format!("{what}, which spec.runnerPodTemplate names, is not found")));
+    }
+    Ok(found)
+}
+
+/// Kubernetes' rule: `$(NAME)` is an earlier variable if there is one, and `$$` is `$`.
+fn expand(mut text: &str, earlier: &Values) -> String {
+    let mut expanded = String::new();
+    while let Some((before, after)) = text.split_once('$') {
+        expanded += before;
+        let reference = after.strip_prefix('(').and_then(|inside| inside.split_once(')'));
+        let (value, rest) = match reference.and_then(|(name, rest)| Some((earlier.get(name)?, rest))) {
+            Some((value, rest)) => (value.as_str(), rest),
+            None => ("$", after.strip_prefix('$').unwrap_or(after)),
+        };
+        expanded += value;
+        text = rest;
+    }
+    expanded + text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn expands_as_kubernetes_does() {
+        let earlier = Values::from([("A".into(), "$(A)1".into())]);
+        assert_eq!(expand("$(A) $$(A) $(B) $A $( $", &earlier), "$(A)1 $(A) $(B) $A $( $");
+    }
+}

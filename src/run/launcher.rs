@@ -1,0 +1,124 @@
+//! What the two ways of starting a runner have in common.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{Blueprint, PodLauncher, ProcessLauncher, RunnerDefaults};
+use crate::conditions::Problem;
+use crate::digest;
+use crate::object_key::ObjectKey;
+use crate::protocol::RunnerConfig;
+
+/// A runner that exists.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Runner {
+    /// A digest of its credential.
+    pub id: String,
+    /// What a person calls it, such as `pod x-tf-runner`.
+    pub title: String,
+    pub fingerprint: String,
+    pub health: Health,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Health {
+    /// With what it is held up by, if anything.
+    Starting(Option<String>),
+    /// It won't start until something is mended.
+    Stuck(String),
+    Running,
+    Stopping,
+    Ended(String),
+}
+
+pub fn runner_id(credential: &str) -> String {
+    digest::sha256(credential)
+}
+
+/// How runners reach the controller.
+pub struct Endpoint {
+    pub url: String,
+    pub ca: String,
+    /// How long a runner without work waits for a controller that doesn't answer.
+    pub patience: Duration,
+}
+
+impl Endpoint {
+    /// A new runner's id, and the content of its configuration file.
+    pub(super) fn enrol(&self, key: &ObjectKey, work_dir: PathBuf) -> (String, Vec<u8>) {
+        let config = RunnerConfig {
+            url: format!("{}/v1/{key}", self.url.trim_end_matches('/')),
+            ca: self.ca.clone(),
+            credential: digest::random_token(),
+            work_dir,
+            patience: self.patience,
+        };
+        (runner_id(&config.credential), serde_json::to_vec(&config).unwrap_or_default())
+    }
+}
+
+pub enum Launcher {
+    Pod(PodLauncher),
+    Process(ProcessLauncher),
+}
+
+impl Launcher {
+    /// Looks past every cache.
+    pub async fn find(&self, key: &ObjectKey) -> Result<Option<Runner>, Problem> {
+        match self {
+            Self::Pod(pods) => pods.find(key).await,
+            Self::Process(processes) => Ok(processes.find(key)),
+        }
+    }
+
+    /// The objects that have a runner.
+    pub async fn list(&self) -> Result<Vec<ObjectKey>, Problem> {
+        match self {
+            Self::Pod(pods) => pods.list().await,
+            Self::Process(processes) => Ok(processes.list()),
+        }
+    }
+
+    /// Asks the runner to stop, or clears away one that has.
+    pub async fn retire(&self, key: &ObjectKey) -> Result<(), Problem> {
+        match self {
+            Self::Pod(pods) => pods.retire(key).await,
+            Self::Process(processes) => processes.retire(key),
+        }
+    }
+
+    /// The account to run as, given the one that the spec names and the one last run under.
+    pub async fn service_account(
+        &self,
+        key: &ObjectKey,
+        named: &str,
+        last: Option<&str>,
+    ) -> Result<Option<String>, Problem> {
+        match self {
+            Self::Pod(pods) => pods.service_account(key, named, last).await,
+            Self::Process(_) => Ok(last.map(str::to_owned)),
+        }
+    }
+
+    pub(super) async fn launch(&self, blueprint: &Blueprint, shared: &Shared) -> Result<(), Problem> {
+        let fingerprint = self.fingerprint(blueprint, shared);
+        match self {
+            Self::Pod(pods) => pods.launch(blueprint, shared, &fingerprint).await,
+            Self::Process(processes) => processes.launch(blueprint, &shared.endpoint, fingerprint),
+        }
+    }
+
+    pub(super) fn fingerprint(&self, blueprint: &Blueprint, shared: &Shared) -> String {
+        let program = match self {
+            Self::Pod(pods) => &pods.image,
+            Self::Process(_) => "process",
+        };
+        blueprint.fingerprint(&shared.endpoint, &shared.defaults, program)
+    }
+}
+
+/// What every runner is launched with.
+pub struct Shared {
+    pub endpoint: Endpoint,
+    pub defaults: RunnerDefaults,
+}

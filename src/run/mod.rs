@@ -1,0 +1,45 @@
+//! Gets jobs done: the queue, the runners that take from it, and the API that they call.
+
+mod api;
+mod blueprint;
+mod commit;
+mod defaults;
+mod environment;
+mod launcher;
+mod order;
+mod pod;
+mod pod_health;
+mod pod_spec;
+mod process;
+mod queue;
+mod runs;
+mod upkeep;
+
+pub use api::router;
+pub use blueprint::Blueprint;
+pub use commit::end_apply;
+pub use defaults::RunnerDefaults;
+pub use environment::Environment;
+pub use launcher::{Endpoint, Health, Launcher, Runner};
+pub use order::{Approved, Order, Priority, Purpose};
+pub use pod::PodLauncher;
+pub use process::ProcessLauncher;
+pub use queue::{Limits, Phase, Snapshot};
+pub use runs::{Outcome, Runs};
+
+use crate::conditions::Problem;
+use crate::protocol::{Failure, Stage};
+
+/// The reason for anything that keeps a runner from doing its job.
+pub const RUNNER_FAILED: &str = "RunnerFailed";
+
+/// A runner's failure, under tofu-controller's reasons.
+pub fn problem_of(failure: &Failure) -> Problem {
+    let (reason, doing) = match failure.stage {
+        Stage::Source => ("ArtifactFailed", "error preparing the source"),
+        Stage::Init => ("TFExecInitFailed", "error running Init"),
+        Stage::Plan => ("TFExecPlanFailed", "error running Plan"),
+        Stage::Apply | Stage::Interrupted => ("TFExecApplyFailed", "error running Apply"),
+    };
+    Problem::retry(reason, format!("{doing}: {}", failure.message))
+}

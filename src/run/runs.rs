@@ -1,0 +1,310 @@
+//! The queue, shared between reconciles and the runners' requests.
+//!
+//! It is only memory. After a restart, plans are made again and applies are found in the ledger.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::Client;
+use tokio::sync::Notify;
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::launcher::Shared;
+use super::queue::{Contact, Limits, Phase, Queue, Run, Snapshot};
+use super::upkeep::{Situation, Upkeep};
+use super::{Endpoint, Launcher, Order, Purpose, RUNNER_FAILED, Runner, RunnerDefaults};
+use crate::conditions::Problem;
+use crate::metrics::Metrics;
+use crate::object_key::ObjectKey;
+use crate::protocol::Report;
+
+/// How a plan ended, or why an apply didn't begin. An apply that began ends in the ledger.
+pub struct Outcome {
+    pub order: Arc<Order>,
+    pub ended_at: Timestamp,
+    pub result: Result<Report, Problem>,
+}
+
+struct Inner {
+    queue: Queue<Arc<Order>>,
+    outcomes: HashMap<ObjectKey, Outcome>,
+    /// Why the last state that a runner sent could not be stored.
+    refused_uploads: HashMap<ObjectKey, Problem>,
+}
+
+pub struct Runs {
+    pub(super) client: Client,
+    pub launcher: Launcher,
+    shared: Shared,
+    limits: Limits,
+    inner: Mutex<Inner>,
+    /// Wakes the runners' open requests for work.
+    pub(super) changed: Notify,
+    /// Asks for a reconcile.
+    wake: UnboundedSender<ObjectKey>,
+    metrics: Arc<Metrics>,
+}
+
+impl Runs {
+    pub fn new(
+        client: Client,
+        launcher: Launcher,
+        (endpoint, defaults): (Endpoint, RunnerDefaults),
+        limits: Limits,
+        wake: UnboundedSender<ObjectKey>,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        let inner =
+            Mutex::new(Inner { queue: Queue::new(limits), outcomes: HashMap::new(), refused_uploads: HashMap::new() });
+        Self {
+            client,
+            launcher,
+            shared: Shared { endpoint, defaults },
+            limits,
+            inner,
+            changed: Notify::new(),
+            wake,
+            metrics,
+        }
+    }
+
+    pub fn defaults(&self) -> &RunnerDefaults {
+        &self.shared.defaults
+    }
+
+    pub fn snapshot(&self, key: &ObjectKey) -> Snapshot<Arc<Order>> {
+        self.lock().queue.snapshot(key)
+    }
+
+    /// The objects that have a run or a place.
+    pub fn objects(&self) -> Vec<ObjectKey> {
+        let queue = &self.lock().queue;
+        queue.runs.keys().chain(queue.places.keys()).cloned().collect()
+    }
+
+    pub fn submit(&self, order: Order) {
+        let (key, priority) = (order.blueprint.key.clone(), order.priority);
+        self.edit(|inner| inner.queue.submit(&key, Arc::new(order), priority, Timestamp::now()));
+    }
+
+    /// Withdraws the object's run, unless it has started.
+    pub fn withdraw(&self, key: &ObjectKey) {
+        self.edit(|inner| {
+            if inner.queue.runs.get(key).is_some_and(|run| run.phase == Phase::Queued) {
+                inner.queue.runs.remove(key);
+            }
+        });
+    }
+
+    pub fn take_outcome(&self, key: &ObjectKey) -> Option<Outcome> {
+        self.edit(|inner| inner.outcomes.remove(key).inspect(|_| drop(inner.queue.runs.remove(key))))
+    }
+
+    /// Drops all that is held for an object that is gone.
+    pub fn forget(&self, key: &ObjectKey) {
+        self.edit(|inner| {
+            inner.outcomes.remove(key);
+            inner.refused_uploads.remove(key);
+            inner.queue.runs.remove(key);
+            inner.queue.places.remove(key);
+            inner.queue.contacts.remove(key);
+        });
+    }
+
+    /// Starts, replaces or ends the object's runner. Returns how soon it must be looked at again.
+    ///
+    /// `runner` must have been looked up after the run in `queue`. While the ledger shows an apply
+    /// in progress, the runner is never touched.
+    pub async fn tend(
+        &self,
+        key: &ObjectKey,
+        queue: &Snapshot<Arc<Order>>,
+        runner: Option<&Runner>,
+        is_applying: bool,
+        end_after_run: bool,
+    ) -> Result<Option<Duration>, Problem> {
+        let now = Timestamp::now();
+        let idle_since = self.note_runner(key, runner, queue.run.is_none() && !is_applying, now);
+        let order = queue.run.as_ref().map(|run| &run.order);
+        let wanted = order.map(|order| self.launcher.fingerprint(&order.blueprint, &self.shared));
+        let situation = Situation {
+            now,
+            limits: self.limits,
+            queue,
+            runner,
+            wanted,
+            end_after_run,
+            url: &self.shared.endpoint.url,
+        };
+        let upkeep = if is_applying { Upkeep::Leave } else { situation.upkeep() };
+        let again = matches!(upkeep, Upkeep::Launch | Upkeep::Retire);
+        self.carry_out(key, upkeep, order).await?;
+        if again {
+            self.wake(key);
+        }
+        let idle_for = idle_since.map(|since| now.duration_since(since).unsigned_abs());
+        Ok(idle_for.and_then(|idle_for| self.limits.runner_idle.checked_sub(idle_for)))
+    }
+
+    async fn carry_out(&self, key: &ObjectKey, upkeep: Upkeep, order: Option<&Arc<Order>>) -> Result<(), Problem> {
+        match (upkeep, order) {
+            (Upkeep::Vacate, _) => self.edit(|inner| drop(inner.queue.places.remove(key))),
+            // The run may have been taken since the snapshot. Once unassigned, it can't be.
+            (Upkeep::Retire, _) if self.unassign(key) => self.launcher.retire(key).await?,
+            (Upkeep::Launch, Some(order)) => match self.launcher.launch(&order.blueprint, &self.shared).await {
+                Ok(()) => drop(self.edit_run(key, &order.job.run, |run| run.launched = true)),
+                Err(problem) => self.end(key, &order.job.run, Some(Err(problem))),
+            },
+            (Upkeep::Assign(runner), Some(order)) => {
+                self.edit_run(key, &order.job.run, |run| {
+                    if run.phase == Phase::Queued {
+                        (run.runner, run.since) = (Some(runner), Timestamp::now());
+                    }
+                });
+            }
+            (Upkeep::Fail(message), Some(order)) => {
+                self.end(key, &order.job.run, Some(Err(Problem::retry(RUNNER_FAILED, message))))
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Keeps the queue true to the runner that exists, also one from before a restart.
+    fn note_runner(
+        &self,
+        key: &ObjectKey,
+        runner: Option<&Runner>,
+        is_idle: bool,
+        now: Timestamp,
+    ) -> Option<Timestamp> {
+        self.edit(|Inner { queue, .. }| {
+            if queue.contacts.get(key).is_some_and(|contact| runner.is_none_or(|runner| runner.id != contact.runner)) {
+                queue.contacts.remove(key);
+            }
+            runner?;
+            let place = queue.places.entry(key.clone()).or_default();
+            place.idle_since = is_idle.then(|| place.idle_since.unwrap_or(now));
+            place.idle_since
+        })
+    }
+
+    fn unassign(&self, key: &ObjectKey) -> bool {
+        self.edit(|inner| match inner.queue.runs.get_mut(key) {
+            Some(run) if run.phase != Phase::Queued => false,
+            Some(run) => {
+                run.runner = None;
+                true
+            }
+            None => true,
+        })
+    }
+
+    /// Ends the run `id`. With no result, it is simply dropped.
+    pub fn end(&self, key: &ObjectKey, id: &str, result: Option<Result<Report, Problem>>) {
+        self.edit(|Inner { queue, outcomes, .. }| {
+            let Some(run) = queue.runs.get_mut(key).filter(|run| run.order.job.run == id && run.phase != Phase::Ended)
+            else {
+                return;
+            };
+            match result {
+                Some(result) => {
+                    run.phase = Phase::Ended;
+                    outcomes
+                        .insert(key.clone(), Outcome { order: run.order.clone(), ended_at: Timestamp::now(), result });
+                }
+                None => drop(queue.runs.remove(key)),
+            }
+        });
+        self.wake(key);
+    }
+
+    pub fn refused_upload(&self, key: &ObjectKey) -> Option<Problem> {
+        self.lock().refused_uploads.get(key).cloned()
+    }
+
+    pub(super) fn note_upload(&self, key: &ObjectKey, problem: Option<&Problem>) {
+        let before = match problem {
+            Some(problem) => self.lock().refused_uploads.insert(key.clone(), problem.clone()),
+            None => self.lock().refused_uploads.remove(key),
+        };
+        if before.as_ref() != problem {
+            self.wake(key);
+        }
+    }
+
+    pub(super) fn count_run(&self, run: &Run<Arc<Order>>, report: &Report) {
+        let job = if matches!(run.order.purpose, Purpose::Plan) { "plan" } else { "apply" };
+        let took = Timestamp::now().duration_since(run.since).unsigned_abs();
+        self.metrics.ran(job, !matches!(report, Report::Failed(_)), took);
+    }
+
+    /// Counts a request for work as open, until the returned value is dropped.
+    pub(super) fn open_poll(self: &Arc<Self>, key: &ObjectKey, runner: &str) -> OpenPoll {
+        let is_new = self.edit(|Inner { queue, .. }| {
+            let polls = queue.contacts.get(key).filter(|contact| contact.runner == runner).map(|contact| contact.polls);
+            let contact =
+                Contact { runner: runner.to_owned(), polls: polls.unwrap_or(0) + 1, last_heard: Timestamp::now() };
+            queue.contacts.insert(key.clone(), contact);
+            polls.is_none()
+        });
+        if is_new {
+            self.wake(key);
+        }
+        OpenPoll { runs: self.clone(), key: key.clone(), runner: runner.to_owned() }
+    }
+
+    /// The object's run, if its turn has come and `runner` is the one to take it.
+    pub(super) fn start(&self, key: &ObjectKey, runner: &str) -> Option<Arc<Order>> {
+        let mut inner = self.lock();
+        inner.queue.runs.get(key).filter(|run| run.runner.as_deref() == Some(runner))?;
+        inner.queue.start(key, Timestamp::now())
+    }
+
+    pub(super) fn edit_run<T>(
+        &self,
+        key: &ObjectKey,
+        id: &str,
+        change: impl FnOnce(&mut Run<Arc<Order>>) -> T,
+    ) -> Option<T> {
+        self.edit(|inner| inner.queue.runs.get_mut(key).filter(|run| run.order.job.run == id).map(change))
+    }
+
+    pub(super) fn wake(&self, key: &ObjectKey) {
+        // It fails only during shutdown.
+        let _ = self.wake.send(key.clone());
+    }
+
+    fn edit<T>(&self, change: impl FnOnce(&mut Inner) -> T) -> T {
+        let mut inner = self.lock();
+        let result = change(&mut inner);
+        inner.queue.rebalance().iter().for_each(|key| self.wake(key));
+        self.metrics.queue_changed(inner.queue.queued(), inner.queue.places.len());
+        self.changed.notify_waiters();
+        result
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Inner> {
+        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(super) struct OpenPoll {
+    runs: Arc<Runs>,
+    key: ObjectKey,
+    runner: String,
+}
+
+impl Drop for OpenPoll {
+    fn drop(&mut self) {
+        self.runs.edit(|inner| {
+            if let Some(contact) =
+                inner.queue.contacts.get_mut(&self.key).filter(|contact| contact.runner == self.runner)
+            {
+                (contact.polls, contact.last_heard) = (contact.polls.saturating_sub(1), Timestamp::now());
+            }
+        });
+    }
+}

@@ -1,0 +1,148 @@
+//! Runs `terraform` or `tofu`, and shows what it prints.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+use std::{env, io};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+use tokio::process::{Child, Command};
+use tokio_util::sync::CancellationToken;
+
+use super::mask::Mask;
+use crate::protocol::is_reserved_variable;
+
+/// In tofu-controller's order of preference.
+const NAMES: [&str; 2] = ["terraform", "tofu"];
+/// How long a process that the CLI left behind may keep its output open.
+const DRAIN_TIME: Duration = Duration::from_secs(5);
+const MOST_ERROR_TEXT: usize = 64 * 1024;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Output {
+    Show,
+    /// For output that is data, and as secret as the state.
+    Capture,
+}
+
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    stderr: String,
+}
+
+impl Finished {
+    /// True if the state file is older than what the CLI did, as on a full disk.
+    pub fn could_not_write_state(&self) -> bool {
+        self.stderr.contains("Failed to save state") || self.stderr.contains("Failed to persist state")
+    }
+
+    /// Why the command failed, in the CLI's words where it gave any.
+    pub fn complaint(&self) -> String {
+        let from_first_error = self.stderr.find("Error: ").map_or(self.stderr.as_str(), |start| &self.stderr[start..]);
+        match from_first_error.trim() {
+            "" => format!("the CLI ended with {}", self.status),
+            words => words.to_owned(),
+        }
+    }
+}
+
+pub struct Engine<'a> {
+    pub folder: &'a Path,
+    pub mask: &'a Mask,
+    pub stop: &'a CancellationToken,
+}
+
+impl Engine<'_> {
+    pub async fn run(&self, arguments: &[&str], output: Output) -> io::Result<Finished> {
+        if self.stop.is_cancelled() {
+            return Err(io::Error::other("the runner was stopped"));
+        }
+        let (name, program) = find_program()?;
+        if output == Output::Show {
+            println!("\n$ {name} {}", arguments.join(" "));
+        }
+        let mut child = self.command(&program).args(arguments).spawn()?;
+        let (out, err) = (child.stdout.take(), child.stderr.take());
+        let (mut stdout, mut stderr) = (Vec::new(), String::new());
+        let reading = async {
+            tokio::join!(
+                each_line(out, |line| match output {
+                    Output::Show => print!("{}", self.mask.apply(&String::from_utf8_lossy(line))),
+                    Output::Capture => stdout.extend_from_slice(line),
+                }),
+                each_line(err, |line| {
+                    let line = self.mask.apply(&String::from_utf8_lossy(line));
+                    print!("{line}");
+                    keep_tail(&mut stderr, &line);
+                }),
+            );
+        };
+        let status = self.wait_while(&mut child, reading).await?;
+        Ok(Finished { status, stdout, stderr })
+    }
+
+    fn command(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        // The controller refuses these in a template; an image may still set them.
+        for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_reserved_variable)) {
+            command.env_remove(name);
+        }
+        command.env("TF_IN_AUTOMATION", "1").env("TF_WORKSPACE", "default").env("CHECKPOINT_DISABLE", "1");
+        command.current_dir(self.folder).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    async fn wait_while(&self, child: &mut Child, reading: impl Future<Output = ()>) -> io::Result<ExitStatus> {
+        let mut reading = std::pin::pin!(reading);
+        let mut waiting = std::pin::pin!(self.wait(child));
+        tokio::select! {
+            () = &mut reading => waiting.await,
+            status = &mut waiting => {
+                let _ = tokio::time::timeout(DRAIN_TIME, reading).await;
+                status
+            }
+        }
+    }
+
+    async fn wait(&self, child: &mut Child) -> io::Result<ExitStatus> {
+        if let Some(status) = self.stop.run_until_cancelled(child.wait()).await {
+            return status;
+        }
+        // Exactly one signal: it makes the CLI write its state, and a second would abort that.
+        if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+            let _ = kill_process(pid, Signal::TERM);
+        }
+        child.wait().await
+    }
+}
+
+fn find_program() -> io::Result<(&'static str, PathBuf)> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let is_program = |file: &Path| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    (NAMES.into_iter())
+        .flat_map(|name| env::split_paths(&path).map(move |folder| (name, folder.join(name))))
+        .find(|(_, file)| is_program(file))
+        .ok_or_else(|| {
+            io::Error::other(format!("neither terraform nor tofu is on the runner's PATH, {}", path.display()))
+        })
+}
+
+async fn each_line(stream: Option<impl AsyncRead + Unpin>, mut take: impl FnMut(&[u8])) {
+    let Some(stream) = stream else { return };
+    let (mut stream, mut line) = (BufReader::new(stream), Vec::new());
+    while stream.read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0) {
+        take(&line);
+        line.clear();
+    }
+}
+
+/// With `TF_LOG` set, the errors come after a great deal of other text.
+fn keep_tail(text: &mut String, line: &str) {
+    text.push_str(line);
+    if text.len() > 2 * MOST_ERROR_TEXT {
+        text.drain(..text.floor_char_boundary(text.len() - MOST_ERROR_TEXT));
+    }
+}

@@ -1,0 +1,116 @@
+//! The runner's end of the protocol. Each call is repeated until the controller has answered it.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use bytes::Bytes;
+use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode};
+use sha2::{Digest, Sha256};
+use tokio::io::AsyncWriteExt;
+
+use crate::protocol::{Job, POLL_TIME, Report, RunnerConfig};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+
+/// An answer that asking again won't change.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("the controller no longer knows this runner")]
+    Dismissed,
+    #[error("the controller no longer wants this run")]
+    RunOver,
+    #[error("the controller has not answered for {0:?}")]
+    Unanswered(Duration),
+}
+
+pub struct Link {
+    client: Client,
+    url: String,
+    credential: String,
+}
+
+impl Link {
+    pub fn new(config: &RunnerConfig) -> anyhow::Result<Self> {
+        let client = Client::builder()
+            .no_proxy()
+            .tls_certs_only([Certificate::from_pem(config.ca.as_bytes())?])
+            .connect_timeout(Duration::from_secs(10))
+            .read_timeout(Duration::from_secs(300))
+            .build()?;
+        Ok(Self { client, url: config.url.clone(), credential: config.credential.clone() })
+    }
+
+    pub async fn next_job(&self, patience: Duration) -> Result<Job, Refusal> {
+        loop {
+            let poll = async || {
+                let request = self.client.post(format!("{}/next", self.url)).timeout(POLL_TIME * 3);
+                let response = self.send(request).await?;
+                Ok(if response.status() == StatusCode::NO_CONTENT { None } else { Some(response.json().await?) })
+            };
+            if let Some(job) = self.persist(patience, poll).await? {
+                return Ok(job);
+            }
+        }
+    }
+
+    /// Writes the run's artifact to `file`, and returns its digest.
+    pub async fn download_artifact(&self, run: &str, file: &Path) -> anyhow::Result<String> {
+        let request = async || self.send(self.client.get(self.run_url(run, "artifact"))).await;
+        let mut response = self.persist(Duration::MAX, request).await?;
+        let mut output = tokio::fs::File::create(file).await?;
+        let mut digest = Sha256::new();
+        while let Some(chunk) = response.chunk().await.context("the download was cut off")? {
+            digest.update(&chunk);
+            output.write_all(&chunk).await?;
+        }
+        output.flush().await?;
+        Ok(format!("sha256:{}", hex::encode(digest.finalize())))
+    }
+
+    pub async fn send_state(&self, run: &str, state: Bytes) -> Result<(), Refusal> {
+        let request = async || self.send(self.client.put(self.run_url(run, "state")).body(state.clone())).await;
+        self.persist(Duration::MAX, request).await.map(drop)
+    }
+
+    pub async fn send_report(&self, run: &str, report: &Report) -> Result<(), Refusal> {
+        let request = async || self.send(self.client.post(self.run_url(run, "report")).json(report)).await;
+        self.persist(Duration::MAX, request).await.map(drop)
+    }
+
+    fn run_url(&self, run: &str, what: &str) -> String {
+        format!("{}/runs/{run}/{what}", self.url)
+    }
+
+    async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
+        let response = request.bearer_auth(&self.credential).send().await?;
+        match response.status() {
+            status if status.is_success() => Ok(response),
+            StatusCode::UNAUTHORIZED => Err(Refusal::Dismissed.into()),
+            StatusCode::GONE => Err(Refusal::RunOver.into()),
+            status => bail!("{status}: {}", response.text().await.unwrap_or_default()),
+        }
+    }
+
+    async fn persist<T>(&self, patience: Duration, attempt: impl AsyncFn() -> anyhow::Result<T>) -> Result<T, Refusal> {
+        let started = Instant::now();
+        let (mut pause, mut last_complaint) = (FIRST_PAUSE, String::new());
+        loop {
+            let complaint = match attempt().await.map_err(anyhow::Error::downcast::<Refusal>) {
+                Ok(answer) => return Ok(answer),
+                Err(Ok(refusal)) => return Err(refusal),
+                Err(Err(error)) => format!("{error:#}"),
+            };
+            if complaint != last_complaint {
+                println!("furrow: waiting for the controller: {complaint}");
+                last_complaint = complaint;
+            }
+            if started.elapsed() > patience {
+                return Err(Refusal::Unanswered(patience));
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Keeps the values of Secrets out of what the runner prints and reports.
+
+/// Shorter values, such as `1` or `true`, are too common in other text to be masked.
+const SHORTEST_SECRET: usize = 5;
+
+pub struct Mask(Vec<String>);
+
+impl Mask {
+    pub fn new(secrets: &[String]) -> Self {
+        // Output is masked line by line, and the CLI prints a string with its quotes escaped.
+        let lines = secrets.iter().flat_map(|secret| secret.lines()).map(str::trim);
+        let lines = lines.filter(|line| line.len() >= SHORTEST_SECRET);
+        Self(lines.flat_map(|line| [line.to_owned(), line.replace('\\', r"\\").replace('"', "\\\"")]).collect())
+    }
+
+    pub fn apply(&self, text: &str) -> String {
+        // Found in the original text, so that one secret's mask can't leave part of another showing.
+        let mut hidden: Vec<_> = (self.0.iter())
+            .flat_map(|secret| text.match_indices(secret.as_str()))
+            .map(|(start, secret)| (start, start + secret.len()))
+            .collect();
+        hidden.sort_unstable();
+        let (mut masked, mut done) = (String::new(), 0);
+        for (start, end) in hidden {
+            if start >= done {
+                masked += &text[done..start];
+                masked += "***";
+            }
+            done = done.max(end);
+        }
+        masked + &text[done..]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn masked(secrets: &[&str], text: &str) -> String {
+        Mask::new(&secrets.iter().map(|secret| secret.to_string()).collect::<Vec<_>>()).apply(text)
+    }
+
+    #[test]
+    fn hides_each_form_of_a_secret() {
+        assert_eq!(masked(&["hunter2\n"], "a hunter2, b hunter2"), "a ***, b ***");
+        assert_eq!(masked(&["line one\r\nline two"], "  line two"), "  ***");
+        assert_eq!(masked(&[r#"pa"ss\word"#], r#"x = "pa\"ss\\word""#), r#"x = "***""#);
+    }
+
+    #[test]
+    fn overlapping_secrets_leave_nothing() {
+        assert_eq!(masked(&["abcdef", "defghi"], "<abcdefghi>"), "<***>");
+    }
+
+    #[test]
+    fn leaves_very_short_values() {
+        assert_eq!(masked(&["1", "true"], "1 to add, true"), "1 to add, true");
+    }
+}

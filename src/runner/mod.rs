@@ -1,0 +1,92 @@
+//! Carries out jobs with the CLI, one at a time, for one object. Knows nothing of Kubernetes.
+
+mod apply;
+mod effects;
+mod engine;
+mod install;
+mod link;
+mod mask;
+mod module;
+mod plan;
+mod session;
+mod workspace;
+
+use std::path::Path;
+
+use anyhow::Context;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+pub use install::install;
+
+use self::link::Link;
+use self::mask::Mask;
+use self::session::Session;
+use self::workspace::Workspace;
+use crate::protocol::{Job, Report, RunnerConfig, Task};
+
+/// Takes jobs until it is stopped or dismissed.
+pub async fn run(config_file: &Path) -> anyhow::Result<()> {
+    // A child process leaves the controller's session, so that the controller's Ctrl-C spares it.
+    // In a container it leads one already, and this fails.
+    let _ = rustix::process::setsid();
+    let stop = stop_on_signal()?;
+    let config = std::fs::read(config_file).with_context(|| format!("can't read {}", config_file.display()))?;
+    let config: RunnerConfig = serde_json::from_slice(&config).context("can't read the runner's configuration")?;
+    let link = Link::new(&config)?;
+    let mut workspace = Workspace::new(config.work_dir);
+
+    while let Some(next) = stop.run_until_cancelled(link.next_job(config.patience)).await {
+        let job = next?;
+        let mask = Mask::new(&job.secrets);
+        let report = carry_out(Session { job: &job, link: &link, workspace: &mut workspace, mask, stop: &stop }).await;
+        deliver(&link, &job, &report, &stop).await;
+        reap_orphans();
+    }
+    println!("furrow: stopped");
+    Ok(())
+}
+
+async fn carry_out(mut session: Session<'_>) -> Report {
+    let job = session.job;
+    let result = match &job.task {
+        Task::Plan(task) => plan::run(&mut session, task).await,
+        Task::Apply { plan_id, plan } => apply::run(&mut session, plan_id, plan).await,
+    };
+    result.unwrap_or_else(|mut failure| {
+        // Many failures are the CLI asking for `init`.
+        session.workspace.forget_init();
+        failure.message = session.mask.apply(&failure.message);
+        println!("furrow: failed: {}", failure.message.lines().next().unwrap_or_default());
+        Report::Failed(failure)
+    })
+}
+
+async fn deliver(link: &Link, job: &Job, report: &Report, stop: &CancellationToken) {
+    let sending = link.send_report(&job.run, report);
+    let sent = match job.task {
+        // A plan can be made again. The end of an apply is worth the whole grace period.
+        Task::Plan(_) => stop.run_until_cancelled(sending).await,
+        Task::Apply { .. } => Some(sending.await),
+    };
+    if let Some(Err(refusal)) = sent {
+        println!("furrow: {refusal}");
+    }
+}
+
+fn stop_on_signal() -> anyhow::Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let (mut signals, stop) = (signal(kind)?, stop.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            stop.cancel();
+        });
+    }
+    Ok(stop)
+}
+
+/// As a container's first process, the runner inherits whatever the CLI's children leave behind.
+fn reap_orphans() {
+    while let Ok(Some(_)) = rustix::process::wait(rustix::process::WaitOptions::NOHANG) {}
+}

@@ -1,0 +1,297 @@
+//! The ledger: the one record that safety rests on. It changes only by compare-and-swap.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{DeleteParams, Preconditions};
+use serde::{Deserialize, Serialize};
+
+use super::names::Role;
+use super::parts::Stored;
+use super::{FAILED, Store, failed};
+use crate::api_error;
+use crate::conditions::Problem;
+use crate::digest::{self, Fingerprint};
+use crate::live::post_params;
+use crate::protocol::{Effects, Summary};
+
+const FORMAT: u32 = 1;
+const KEY: &str = "ledger";
+const MOST_ATTEMPTS: usize = 10;
+const ID_DIGITS: usize = 12;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ledger {
+    format: u32,
+    /// The one object that may write this state.
+    owner: String,
+    /// Random. Digests that are shown, such as plan ids, are made under it.
+    pub key: String,
+    /// How many applies have begun.
+    pub applies: u64,
+    pub state: Option<Version>,
+    /// `state` is stored as a version, and may not have reached the canonical Secret.
+    pub unfinished_write: bool,
+    /// Newest first.
+    pub earlier_states: Vec<Version>,
+    /// The last state from a runner that had been given up for lost.
+    pub late_state: Option<Version>,
+    /// The plan that can be applied.
+    pub plan: Option<Plan>,
+    /// The apply in progress.
+    pub apply: Option<Apply>,
+    pub last_apply: Option<EndedApply>,
+    pub hold: Option<Hold>,
+    /// The inputs that the infrastructure was last known to match. A change under them is drift.
+    pub settled: Option<String>,
+    pub provider_lock: Option<ProviderLock>,
+    /// The ServiceAccount that a runner last ran under.
+    pub service_account: Option<String>,
+}
+
+/// One state file, kept in immutable Secrets.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Version {
+    pub stored: Stored,
+    pub lineage: String,
+    pub serial: u64,
+    /// The digest of the version that it replaced.
+    pub parent: Option<String>,
+}
+
+/// What a plan starts from. A plan is good only while all three stand still.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Basis {
+    pub inputs: String,
+    /// The digest of the state file.
+    pub state: Option<String>,
+    pub applies: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    pub id: String,
+    pub basis: Basis,
+    pub revision: String,
+    /// The reconcile request that it answers.
+    pub request: Option<String>,
+    /// When this id was first planned.
+    pub found_at: Timestamp,
+    /// When the stored file was last known to be what a new plan gives.
+    pub confirmed_at: Timestamp,
+    pub destroy: bool,
+    pub drift: bool,
+    /// `None` for a plan that changes nothing.
+    pub changes: Option<Summary>,
+    /// Attributes that differ in every plan.
+    pub unstable: BTreeSet<String>,
+    pub file: Stored,
+    pub companion: Stored,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Apply {
+    pub run: String,
+    /// The id of the one runner that may send state for it.
+    pub runner: String,
+    pub plan: Plan,
+    pub began_at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EndedApply {
+    pub apply: Apply,
+    pub ended_at: Timestamp,
+    /// What the next plan would start from, if nothing else changed.
+    pub left: Basis,
+    pub failure: Option<Problem>,
+}
+
+/// While there is one, only a plan that is approved by its id is applied.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hold {
+    pub reason: HoldReason,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HoldReason {
+    ApplyInterrupted,
+    StateVanished,
+    StateReplaced,
+    ModuleHasOwnState,
+    Takeover,
+}
+
+impl HoldReason {
+    /// Whether resources may exist that the state doesn't record.
+    pub fn doubts_state(self) -> bool {
+        matches!(self, Self::ApplyInterrupted | Self::StateVanished | Self::StateReplaced)
+    }
+}
+
+/// The provider versions that `init` chose for some inputs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProviderLock {
+    pub inputs: String,
+    pub text: String,
+}
+
+impl Ledger {
+    pub fn new(owner: &str) -> Self {
+        Self {
+            format: FORMAT,
+            owner: owner.to_owned(),
+            key: digest::random_token(),
+            applies: 0,
+            state: None,
+            unfinished_write: false,
+            earlier_states: Vec::new(),
+            late_state: None,
+            plan: None,
+            apply: None,
+            last_apply: None,
+            hold: None,
+            settled: None,
+            provider_lock: None,
+            service_account: None,
+        }
+    }
+
+    pub fn state_digest(&self) -> Option<String> {
+        self.state.as_ref().map(|version| version.stored.digest.clone())
+    }
+
+    /// The revision is no part of an id, so the commit that approves a plan doesn't replace it.
+    /// The count of applies is, so no approval works twice.
+    pub fn plan_id(&self, basis: &Basis, effects: &Effects) -> String {
+        let mut digest = Fingerprint::default();
+        digest.add(&basis.inputs).add(basis.state.as_deref().unwrap_or_default()).add(basis.applies.to_be_bytes());
+        digest.add(&effects.configuration);
+        for (name, change) in &effects.changes {
+            digest.add(name).add(change);
+        }
+        format!("plan-{}", &digest.finish_keyed(&self.key)[..ID_DIGITS])
+    }
+
+    /// The commit point. Refuses unless `apply` is of the stored plan, and no other has begun since.
+    pub fn begin_apply(&mut self, apply: Apply) -> bool {
+        let is_current = self.plan.as_ref() == Some(&apply.plan) && self.applies == apply.plan.basis.applies;
+        if self.apply.is_some() || !is_current {
+            return false;
+        }
+        self.applies += 1;
+        self.apply = Some(apply);
+        (self.plan, self.hold, self.settled) = (None, None, None);
+        true
+    }
+
+    /// Does nothing unless `run` is the apply in progress.
+    pub fn end_apply(&mut self, run: &str, failure: Option<Problem>, hold: Option<Hold>, now: Timestamp) {
+        let Some(apply) = self.apply.take_if(|apply| apply.run == run) else { return };
+        let inputs = apply.plan.basis.inputs.clone();
+        self.settled = failure.is_none().then(|| inputs.clone());
+        self.hold = hold;
+        let left = Basis { inputs, state: self.state_digest(), applies: self.applies };
+        self.last_apply = Some(EndedApply { apply, ended_at: now, left, failure });
+    }
+
+    /// Keeps what belongs to the state. With a new key, no old approval fits an object made again.
+    fn outlive_owner(&self) -> Self {
+        Self {
+            applies: self.applies,
+            state: self.state.clone(),
+            unfinished_write: self.unfinished_write,
+            earlier_states: self.earlier_states.clone(),
+            late_state: self.late_state.clone(),
+            hold: self.hold.clone(),
+            ..Self::new(&self.owner)
+        }
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        // Not serde's message, which can quote the key.
+        let damaged =
+            |error: serde_json::Error| format!("it is damaged at byte {}: restore it from a backup", error.column());
+        match serde_json::from_slice::<Header>(bytes).map_err(damaged)?.format {
+            FORMAT => serde_json::from_slice(bytes).map_err(damaged),
+            other => Err(format!("it has format {other}, from a newer furrow: upgrade the controller")),
+        }
+    }
+}
+
+impl Store {
+    /// A new one, not yet stored, if there is none.
+    pub async fn read_ledger(&self) -> Result<Ledger, Problem> {
+        Ok(self.read_ledger_secret().await?.map_or_else(|| Ledger::new(&self.names.object), |(ledger, _)| ledger))
+    }
+
+    /// Makes `change` atomically: it is called again on a fresh copy if another write comes first.
+    pub async fn update_ledger<T>(&self, mut change: impl FnMut(&mut Ledger) -> T) -> Result<T, Problem> {
+        let name = self.names.ledger();
+        for _ in 0..MOST_ATTEMPTS {
+            let (old, metadata) = match self.read_ledger_secret().await? {
+                Some((ledger, secret)) => (Some(ledger), secret.metadata),
+                None => (None, Role::Ledger.metadata(&self.names.object, name.clone())),
+            };
+            let mut new = old.clone().unwrap_or_else(|| Ledger::new(&self.names.object));
+            let result = change(&mut new);
+            if old.as_ref() == Some(&new) {
+                return Ok(result);
+            }
+            let json = serde_json::to_vec(&new).map_err(|error| Problem::retry(FAILED, error.to_string()))?;
+            let secret =
+                Secret { metadata, data: Some(BTreeMap::from([(KEY.into(), ByteString(json))])), ..Secret::default() };
+            let written = match old {
+                Some(_) => self.secrets.replace(&name, &post_params(), &secret).await,
+                None => self.secrets.create(&post_params(), &secret).await,
+            };
+            match written {
+                Err(error) if api_error::is_conflict(&error) => {}
+                written => return written.map(|_| result).map_err(failed("write Secret", &name)),
+            }
+        }
+        Err(Problem::retry(FAILED, format!("can't write Secret {name:?}: something else keeps changing it")))
+    }
+
+    /// For when the object goes. The ledger stays as long as it has a state to speak of.
+    pub async fn close_ledger(&self) -> Result<(), Problem> {
+        let Some((ledger, secret)) = self.read_ledger_secret().await? else { return Ok(()) };
+        let in_progress = || Problem::retry(FAILED, "an apply has begun, and must end first");
+        if ledger.applies > 0 || ledger.state.is_some() || ledger.late_state.is_some() {
+            let close = |ledger: &mut Ledger| ledger.apply.is_none().then(|| *ledger = ledger.outlive_owner());
+            return self.update_ledger(close).await?.ok_or_else(in_progress);
+        }
+        let name = self.names.ledger();
+        let unchanged = Preconditions { resource_version: secret.metadata.resource_version, uid: None };
+        let deleted = self.secrets.delete(&name, &DeleteParams::default().preconditions(unchanged)).await;
+        api_error::found(deleted).map(drop).map_err(failed("delete Secret", &name))
+    }
+
+    async fn read_ledger_secret(&self) -> Result<Option<(Ledger, Secret)>, Problem> {
+        let name = self.names.ledger();
+        let Some(secret) = self.read_secret(&name).await? else { return Ok(None) };
+        let bytes = secret.data.as_ref().and_then(|data| data.get(KEY)).map_or(&[][..], |bytes| &bytes.0);
+        let ledger = Ledger::decode(bytes).map_err(|why| {
+            Problem::retry("LedgerUnreadable", format!("can't read the ledger, Secret {name:?}: {why}"))
+        })?;
+        if ledger.owner != self.names.object {
+            let message = format!("state {:?} belongs to the Terraform object {:?}", self.state_name(), ledger.owner);
+            return Err(Problem::stall("StateInUse", message));
+        }
+        Ok(Some((ledger, secret)))
+    }
+}
+
+#[cfg(test)]
+mod tests;

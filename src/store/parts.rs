@@ -1,0 +1,114 @@
+//! Gzipped content, in as many Secrets as it takes.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{ObjectMeta, Patch, PatchParams};
+use serde::{Deserialize, Serialize};
+
+use super::names::{OBJECT, PLAN_NAME_LABEL, STATE_SUFFIX_LABEL};
+use super::{FAILED, Store, failed};
+use crate::conditions::Problem;
+use crate::digest;
+use crate::live::FIELD_MANAGER;
+
+/// The most that a Secret holds, and where Terraform splits a state.
+pub const PART_SIZE: usize = 1 << 20;
+/// Whoever can write a Secret must not be able to exhaust the controller's memory with it.
+const LARGEST_CONTENT: u64 = 512 << 20;
+
+/// Enough to find stored content again, and to know that it is whole.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stored {
+    /// The SHA-256 of the content before compression.
+    pub digest: String,
+    pub parts: usize,
+}
+
+pub struct Packed {
+    pub stored: Stored,
+    gzipped: Vec<u8>,
+}
+
+impl Packed {
+    pub fn new(content: &[u8]) -> Self {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+        let gzipped = encoder.write_all(content).and_then(|()| encoder.finish()).expect("writing to memory can't fail");
+        Self { stored: Stored { digest: digest::sha256(content), parts: gzipped.len().div_ceil(PART_SIZE) }, gzipped }
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = (usize, &[u8])> {
+        self.gzipped.chunks(PART_SIZE).enumerate()
+    }
+}
+
+pub fn unpack(gzipped: &[u8]) -> io::Result<Vec<u8>> {
+    let mut content = Vec::new();
+    if GzDecoder::new(gzipped).take(LARGEST_CONTENT).read_to_end(&mut content)? as u64 == LARGEST_CONTENT {
+        return Err(io::Error::other(format!("it unpacks to over {} MiB", LARGEST_CONTENT >> 20)));
+    }
+    Ok(content)
+}
+
+pub fn part_secret(mut metadata: ObjectMeta, key: &str, part: &[u8]) -> Secret {
+    metadata.annotations.get_or_insert_default().insert("encoding".into(), "gzip".into());
+    Secret { metadata, data: Some(BTreeMap::from([(key.to_owned(), ByteString(part.to_vec()))])), ..Secret::default() }
+}
+
+impl Store {
+    /// Creates or updates a Secret, keeping labels that others have put on it.
+    pub(super) async fn write_secret(&self, secret: Secret) -> Result<(), Problem> {
+        let name = secret.metadata.name.clone().unwrap_or_default();
+        if let Some(old) = self.secrets.get_metadata_opt(&name).await.map_err(failed("read Secret", &name))? {
+            self.refuse_if_foreign(&old.metadata)?;
+        }
+        let params = PatchParams::apply(FIELD_MANAGER).force();
+        self.secrets
+            .patch_metadata(&name, &params, &Patch::Apply(secret))
+            .await
+            .map_err(failed("write Secret", &name))?;
+        Ok(())
+    }
+
+    pub(super) async fn read_part(&self, name: &str, key: &str) -> Result<Option<Vec<u8>>, Problem> {
+        let Some(secret) = self.read_secret(name).await? else { return Ok(None) };
+        self.refuse_if_foreign(&secret.metadata)?;
+        Ok(secret.data.unwrap_or_default().remove(key).map(|part| part.0))
+    }
+
+    /// `None` if a part is missing or the content isn't what was stored.
+    pub(super) async fn read_stored(
+        &self,
+        stored: &Stored,
+        key: &str,
+        name: impl Fn(usize) -> String,
+    ) -> Result<Option<Vec<u8>>, Problem> {
+        let mut gzipped = Vec::new();
+        for part in 0..stored.parts {
+            gzipped.extend(self.read_part(&name(part), key).await?.unwrap_or_default());
+        }
+        Ok(unpack(&gzipped).ok().filter(|content| digest::sha256(content) == stored.digest))
+    }
+
+    /// The layout lets names collide: part 1 of the plan of `a` is named as the plan of `a-1` is.
+    pub(super) fn refuse_if_foreign(&self, metadata: &ObjectMeta) -> Result<(), Problem> {
+        let labels = metadata.labels.iter().flatten();
+        let mut owners =
+            labels.filter(|(label, _)| [OBJECT, STATE_SUFFIX_LABEL, PLAN_NAME_LABEL].contains(&label.as_str()));
+        match owners.find(|(_, owner)| **owner != self.names.label) {
+            None => Ok(()),
+            Some((_, owner)) => {
+                let name = metadata.name.as_deref().unwrap_or_default();
+                Err(Problem::retry(
+                    FAILED,
+                    format!("Secret {name:?} belongs to {owner:?}: rename one of the two objects"),
+                ))
+            }
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Carries a step out. Each is safe to repeat.
+
+use super::decide::Step;
+use super::observe::Observation;
+use super::{Context, orders, outputs, record};
+use crate::api::Terraform;
+use crate::conditions::Problem;
+use crate::live::Live;
+use crate::run;
+use crate::store::{Hold, HoldReason, Ledger, Store};
+
+pub async fn act(context: &Context, object: &Live<Terraform>, seen: &Observation, step: &Step) -> Result<(), Problem> {
+    let key = object.key();
+    let store = Store::new(&context.client, &key);
+    match step {
+        Step::Record => record::record(context, &key, &seen.world).await,
+        Step::CloseApply { run, failure } => {
+            run::end_apply(&store, run, Some(failure)).await?;
+            context.runs.end(&key, run, None);
+        }
+        Step::MendState => store.mend_state(&seen.world.ledger).await?,
+        Step::FreeLock { run } => store.unlock(run).await?,
+        Step::AdoptState => adopt_state(&store, seen).await?,
+        Step::Withdraw => context.runs.withdraw(&key),
+        Step::Plan => orders::plan(context, &key, seen).await?,
+        Step::Apply(plan) => orders::apply(context, object, seen, plan).await?,
+        Step::Release => {
+            store.close_ledger().await?;
+            context.runs.launcher.retire(&key).await?;
+            store.delete_plan().await?;
+            outputs::delete(&context.client, object).await?;
+        }
+        Step::Wait(_) => {}
+    }
+    Ok(())
+}
+
+async fn adopt_state(store: &Store, seen: &Observation) -> Result<(), Problem> {
+    let recorded = seen.world.ledger.state_digest();
+    let is_takeover = recorded.is_none() && seen.state.as_ref().is_some_and(|state| state.has_resources);
+    let hold = is_takeover.then(|| Hold {
+        reason: HoldReason::Takeover,
+        message: format!(
+            "furrow did not write the state in Secret {:?}, and this is its first change to it",
+            store.state_name()
+        ),
+    });
+    let unless_moved = |ledger: &mut Ledger| {
+        let stands_still = ledger.apply.is_none() && ledger.state_digest() == recorded;
+        if stands_still && ledger.hold.is_none() {
+            ledger.hold = hold.clone();
+        }
+        stands_still
+    };
+    store.adopt_state(seen.state.as_ref(), unless_moved).await.map(drop)
+}

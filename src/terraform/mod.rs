@@ -1,0 +1,118 @@
+//! The Terraform controller. A reconcile is observe → decide → act → report, and never waits for the CLI.
+
+mod act;
+mod approval;
+mod decide;
+mod messages;
+mod notices;
+mod observe;
+mod orders;
+mod outputs;
+mod reconcile;
+mod record;
+mod sources;
+mod status;
+mod sweep;
+mod world;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures::{Stream, StreamExt};
+use k8s_openapi::api::core::v1::Pod;
+use kube::Client;
+use kube::runtime::controller::{self, Action};
+use kube::runtime::watcher;
+
+pub use sources::Sources;
+pub use sweep::sweep;
+
+use self::world::Finding;
+use crate::api::{GitRepository, Terraform};
+use crate::events::Events;
+use crate::metrics::Metrics;
+use crate::object_key::ObjectKey;
+use crate::run::{Launcher, Runs};
+use crate::store::{self, Role};
+use crate::{api_error, watch};
+
+/// tofu-controller's, so that either controller can finish a deletion.
+const FINALIZER: &str = "finalizers.tf.contrib.fluxcd.io";
+const KIND: &str = "Terraform";
+/// Reconciles only talk to the API server, so this doesn't limit runs.
+const RECONCILES_AT_ONCE: u16 = 16;
+
+pub struct Context {
+    pub client: Client,
+    pub runs: Arc<Runs>,
+    pub sources: Sources,
+    pub events: Events,
+    pub metrics: Arc<Metrics>,
+    pub checks: Checks,
+}
+
+/// Each object's last check. It is only memory: after a restart the check is made again.
+#[derive(Default)]
+pub struct Checks(Mutex<HashMap<ObjectKey, Finding>>);
+
+impl Checks {
+    fn lock(&self) -> MutexGuard<'_, HashMap<ObjectKey, Finding>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Context {
+    fn forget(&self, key: &ObjectKey) {
+        self.runs.forget(key);
+        self.sources.forget(key);
+        self.checks.lock().remove(key);
+        self.metrics.forget(KIND, key);
+    }
+}
+
+/// Runs until it is dropped. `wakes` names objects whose run or runner has moved on.
+pub async fn run(context: Arc<Context>, wakes: impl Stream<Item = ObjectKey> + Send + 'static) {
+    let client = &context.client;
+    let (on_status, on_file) = (context.clone(), context.clone());
+    let stored = context
+        .sources
+        .artifacts
+        .stored()
+        .flat_map(move |source| futures::stream::iter(on_file.sources.users_of(&source)));
+    let mut controller = watch::controller::<Terraform>(client)
+        .with_config(controller::Config::default().concurrency(RECONCILES_AT_ONCE))
+        .reconcile_on(futures::stream::select(wakes, stored).map(|key| watch::object_ref(&key)))
+        .watches_stream(watch::changes::<GitRepository>(client, watcher::Config::default()), move |source| {
+            on_status
+                .sources
+                .users_of(&ObjectKey::of(&source.metadata))
+                .iter()
+                .map(watch::object_ref)
+                .collect::<Vec<_>>()
+        });
+    if matches!(context.runs.launcher, Launcher::Pod(_)) {
+        let runners = watcher::Config::default().labels(&store::role_selector(Role::Runner));
+        controller = controller.watches_stream(watch::changes::<Pod>(client, runners), |pod| {
+            store::owner_of(&pod.metadata).as_ref().map(watch::object_ref)
+        });
+    }
+    let reconcile = |object: Arc<kube::core::PartialObjectMeta<Terraform>>, context: Arc<Context>| async move {
+        reconcile::reconcile(&context, &ObjectKey::of(&object.metadata)).await
+    };
+    let retry = |object: Arc<kube::core::PartialObjectMeta<Terraform>>, error: &kube::Error, _| {
+        if api_error::is_conflict(error) {
+            return Action::requeue(Duration::from_millis(100));
+        }
+        tracing::warn!(kind = KIND, object = %ObjectKey::of(&object.metadata), "{}", api_error::describe(error));
+        Action::requeue(Duration::from_secs(5))
+    };
+    let results = controller.run(reconcile, retry, context.clone());
+    results
+        .for_each(async |result| {
+            if let Err(controller::Error::QueueError(error)) = result {
+                tracing::warn!(kind = KIND, "a watch failed, and will be started again: {error}");
+            }
+        })
+        .await;
+}

@@ -1,0 +1,60 @@
+//! The Events that a change of status is worth. Pure.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+
+use super::messages::{applied_message, describe_changes};
+use super::status::{DRIFT_DETECTED, Outputs, PLANNED_WITH_CHANGES};
+use super::world::World;
+use crate::api::TerraformStatus;
+use crate::conditions::{self, READY, status_time};
+use crate::events::Notice;
+use crate::store::Plan;
+
+/// For the last apply, if it succeeded and `reported` doesn't know of it yet.
+pub fn applied(reported: &TerraformStatus, world: &World) -> Option<Notice> {
+    let plan = &world.ledger.last_apply.as_ref().filter(|last| last.failure.is_none())?.apply.plan;
+    let is_news =
+        world.ledger.apply.is_none() && plan.changes.is_some() && reported.plan.last_applied.as_ref() != Some(&plan.id);
+    let reason = if plan.destroy { "TerraformDestroySucceed" } else { "TerraformAppliedSucceed" };
+    is_news
+        .then(|| Notice::normal(reason, format!("{}\n{}, {}", applied_message(plan), plan.id, describe_changes(plan))))
+}
+
+pub fn progress(old: &TerraformStatus, new: &TerraformStatus, world: &World, outputs: Option<&Outputs>) -> Vec<Notice> {
+    let mut notices = Vec::new();
+    let is_the_drift = |plan: &&Plan| plan.drift && new.last_drift_detected_at == Some(status_time(plan.found_at));
+    if old.last_drift_detected_at != new.last_drift_detected_at
+        && let Some(plan) = world.known_plans().find(is_the_drift)
+    {
+        notices.push(Notice::warning(DRIFT_DETECTED, format!("Drift detected.\n{}", describe_changes(plan))));
+    }
+    notices.extend(applied(old, world));
+    if let Some(Outputs { written: Ok(Some(written)), .. }) = outputs
+        && written.changed
+    {
+        let message = format!("Outputs written.\n{} output(s): {}", written.keys.len(), written.keys.join(", "));
+        notices.push(Notice::normal("TerraformOutputsWritten", message));
+    }
+    if let Some(ready) =
+        ready(new).filter(|ready| ready.reason == PLANNED_WITH_CHANGES && old.plan.pending != new.plan.pending)
+    {
+        let changes =
+            world.known_plans().find(|plan| Some(&plan.id) == new.plan.pending.as_ref()).map(describe_changes);
+        notices.push(Notice::normal(
+            "TerraformPlanSucceed",
+            format!("Planned.\n{}\n{}", ready.message, changes.unwrap_or_default()),
+        ));
+    }
+    notices
+}
+
+/// One for each new cause, not for each retry.
+pub fn failure(old: &TerraformStatus, new: &TerraformStatus) -> Option<Notice> {
+    let now = ready(new).filter(|ready| ready.status == "False" && ready.reason != DRIFT_DETECTED)?;
+    let is_news = ready(old).is_none_or(|before| (&before.reason, &before.message) != (&now.reason, &now.message));
+    is_news.then(|| Notice::warning(&now.reason, &now.message))
+}
+
+fn ready(status: &TerraformStatus) -> Option<&Condition> {
+    conditions::find(&status.conditions, READY)
+}

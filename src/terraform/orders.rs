@@ -1,0 +1,146 @@
+//! Puts plans and applies into the queue.
+
+use std::fs::File;
+
+use super::Context;
+use super::approval::Mode;
+use super::decide::{PLAN_LIFETIME, later};
+use super::observe::{Materials, Observation};
+use super::sources::ARTIFACT_FAILED;
+use super::world::{Desired, Life};
+use crate::api::{ABANDON_ANNOTATION, APPROVE_ANNOTATION, Terraform};
+use crate::conditions::Problem;
+use crate::live::Live;
+use crate::object_key::ObjectKey;
+use crate::protocol::{Blob, Job, PlanFiles, PlanTask, Task, WaitingPlan};
+use crate::run::{Approved, Blueprint, Order, Priority, Purpose};
+use crate::store::{Basis, Ledger, Plan, StateFile, Store};
+use crate::{digest, inputs};
+
+const RUN_ID_DIGITS: usize = 16;
+
+/// What every order is made from.
+struct Draft<'a> {
+    key: &'a ObjectKey,
+    seen: &'a Observation,
+    desired: &'a Desired,
+    materials: &'a Materials,
+    basis: Basis,
+    store: Store,
+    ledger: Ledger,
+}
+
+pub async fn plan(context: &Context, key: &ObjectKey, seen: &Observation) -> Result<(), Problem> {
+    let Some(draft) = Draft::new(context, key, seen).await? else { return Ok(()) };
+    let (world, ledger) = (&seen.world, &draft.ledger);
+    let saved =
+        ledger.plan.as_ref().filter(|saved| saved.basis == draft.basis && world.approval.mode != Mode::Disabled);
+    let waiting = match saved {
+        Some(saved) => (draft.read_plan(saved).await?)
+            .map(|files| WaitingPlan { effects: files.companion.effects, unstable: saved.unstable.clone() }),
+        None => None,
+    };
+    // Schema upgrades and new dependencies reach the state only when such a plan is applied.
+    let is_new = ledger.settled.as_ref() != Some(&draft.basis.inputs);
+    let send_unchanged = is_new && world.approves_any_plan() && !draft.desired.destroy;
+    let task = Task::Plan(PlanTask { destroy: draft.desired.destroy, send_unchanged, waiting });
+
+    let lock =
+        ledger.provider_lock.as_ref().filter(|lock| lock.inputs == draft.basis.inputs).map(|lock| lock.text.clone());
+    let is_routine = world.is_routine() && world.request.is_none() && world.life == Life::Alive;
+    let is_approved = saved.is_some_and(|saved| world.approves(saved));
+    let priority = if is_routine && !is_approved { Priority::Routine } else { Priority::Change };
+    context.runs.submit(draft.order(task, lock, Purpose::Plan, priority)?);
+    Ok(())
+}
+
+pub async fn apply(
+    context: &Context,
+    object: &Live<Terraform>,
+    seen: &Observation,
+    plan: &Plan,
+) -> Result<(), Problem> {
+    let key = object.key();
+    let Some(draft) = Draft::new(context, &key, seen).await? else { return Ok(()) };
+    let Some(files) = draft.read_plan(plan).await? else { return Ok(()) };
+    let approved = Approved {
+        plan: plan.clone(),
+        not_after: later(plan.confirmed_at, PLAN_LIFETIME),
+        generation: object.metadata().generation,
+        approve_annotation: object.annotation(APPROVE_ANNOTATION).map(str::to_owned),
+        abandon_annotation: object.annotation(ABANDON_ANNOTATION).map(str::to_owned),
+    };
+    let lock = Some(files.companion.provider_lock.clone());
+    let task = Task::Apply { plan_id: plan.id.clone(), plan: Box::new(files) };
+    context.runs.submit(draft.order(task, lock, Purpose::Apply(Box::new(approved)), Priority::Apply)?);
+    Ok(())
+}
+
+impl<'a> Draft<'a> {
+    async fn new(context: &Context, key: &'a ObjectKey, seen: &'a Observation) -> Result<Option<Self>, Problem> {
+        let (Ok(desired), Some(materials), Some(basis)) = (&seen.world.desired, &seen.materials, seen.world.basis())
+        else {
+            return Ok(None);
+        };
+        let store = Store::new(&context.client, key);
+        // This also stores a new ledger, whose key the order depends on.
+        let note_account = |ledger: &mut Ledger| {
+            ledger.service_account = materials.service_account.clone();
+            ledger.clone()
+        };
+        let ledger = store.update_ledger(note_account).await?;
+        Ok(Some(Self { key, seen, desired, materials, basis, store, ledger }))
+    }
+
+    /// A plan whose Secrets were deleted or changed is struck from the ledger, and so made again.
+    async fn read_plan(&self, plan: &Plan) -> Result<Option<PlanFiles>, Problem> {
+        let files = self.store.read_plan(plan).await?;
+        if files.is_none() {
+            self.store.update_ledger(|ledger| drop(ledger.plan.take_if(|saved| saved == plan))).await?;
+        }
+        Ok(files)
+    }
+
+    fn order(
+        self,
+        task: Task,
+        provider_lock: Option<String>,
+        purpose: Purpose,
+        priority: Priority,
+    ) -> Result<Order, Problem> {
+        let Materials { spec, checkout, module, environment, service_account } = self.materials;
+        let artifact = File::open(&checkout.file)
+            .map_err(|error| Problem::retry(ARTIFACT_FAILED, format!("can't open the artifact: {error}")))?;
+        let job = Job {
+            run: digest::random_token()[..RUN_ID_DIGITS].to_owned(),
+            revision: self.desired.revision.clone(),
+            artifact_digest: checkout.artifact.digest.clone(),
+            path: module.folder.clone(),
+            inputs: self.basis.inputs.clone(),
+            variables: inputs::variables(spec),
+            state: Blob(
+                self.seen.state.as_ref().map_or_else(|| StateFile::seed(&self.ledger), |state| state.bytes.clone()),
+            ),
+            provider_lock,
+            secrets: environment.secrets.iter().cloned().collect(),
+            task,
+        };
+        let blueprint = Blueprint {
+            key: self.key.clone(),
+            template: spec.runner_pod_template.clone().unwrap_or_default(),
+            environment: environment.clone(),
+            service_account: service_account.clone(),
+            grace_period_seconds: spec.runner_termination_grace_period_seconds,
+            digest_key: self.ledger.key,
+        };
+        Ok(Order {
+            job,
+            basis: self.basis,
+            purpose,
+            priority,
+            request: self.seen.world.request.clone(),
+            artifact,
+            blueprint,
+        })
+    }
+}

@@ -1,0 +1,155 @@
+//! One reconcile: steps until there is only waiting left, then reports what for.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use kube::runtime::controller::Action;
+
+use super::act::act;
+use super::decide::{Step, Wait, decide};
+use super::observe::{Observation, observe, retry_interval};
+use super::status::{Outputs, Reporter};
+use super::{Context, FINALIZER, KIND, notices, outputs};
+use crate::api::{RECONCILE_REQUEST_ANNOTATION, Terraform, TerraformStatus};
+use crate::conditions::{self, Problem, READY};
+use crate::events::Notice;
+use crate::live::Live;
+use crate::object_key::ObjectKey;
+use crate::store::Standing;
+
+/// More than any real sequence takes. It stops a reconcile that keeps losing a race.
+const MOST_STEPS: usize = 16;
+/// Runs and pods wake their object. This is for time limits, and for what no event tells.
+const LOOK_WHILE_RUNNING: Duration = Duration::from_secs(10);
+
+enum Progress {
+    Waiting(Box<Observation>, Wait, Option<Duration>),
+    Released(Box<Observation>),
+}
+
+pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Action> {
+    let started = Instant::now();
+    let object = Live::<Terraform>::get(&context.client, key).await?;
+    let Some(mut object) = object.filter(|object| !object.is_deleting() || object.has_finalizer(FINALIZER)) else {
+        context.forget(key);
+        return Ok(Action::await_change());
+    };
+    object.set_finalizer(FINALIZER, true).await?;
+
+    let next_look = match advance(context, &object).await {
+        Ok(Progress::Released(seen)) => {
+            if let Some(notice) = notices::applied(&object.status, &seen.world) {
+                context.events.publish(&object.reference(), notice).await;
+            }
+            object.set_finalizer(FINALIZER, false).await?;
+            context.forget(key);
+            return Ok(Action::await_change());
+        }
+        Ok(Progress::Waiting(seen, wait, runner_due)) => {
+            let due = report_wait(context, &mut object, &seen, &wait).await?;
+            due.into_iter().chain(runner_due).min()
+        }
+        Err(problem) => {
+            let status = reporter(&object).failed(&problem);
+            publish(context, &mut object, status, Vec::new()).await?;
+            Some(retry_interval(&object).min(LOOK_WHILE_RUNNING))
+        }
+    };
+    let is_ready = conditions::find(&object.status.conditions, READY).is_some_and(|ready| ready.status == "True");
+    context.metrics.reconciled(KIND, key, started.elapsed(), is_ready);
+    // The scheduler's timer wheel doesn't reach as far as an interval may.
+    Ok(next_look.map_or_else(Action::await_change, |after| Action::requeue(after.min(Duration::from_secs(86_400)))))
+}
+
+async fn advance(context: &Context, object: &Live<Terraform>) -> Result<Progress, Problem> {
+    let key = object.key();
+    for _ in 0..MOST_STEPS {
+        let seen = Box::new(observe(context, object).await?);
+        let step = decide(&seen.world);
+        if let Step::Wait(wait) = step {
+            let (runner, is_applying) = (seen.world.runner.as_ref(), seen.world.ledger.apply.is_some());
+            let due = context.runs.tend(&key, &seen.queue, runner, is_applying, wants_no_warm_runner(object)).await?;
+            return Ok(Progress::Waiting(seen, wait, due));
+        }
+        tracing::debug!(kind = KIND, object = %key, ?step);
+        act(context, object, &seen, &step).await?;
+        if step == Step::Release {
+            return Ok(Progress::Released(seen));
+        }
+    }
+    Err(Problem::retry(
+        "ReconciliationFailed",
+        "the state, its lock or its ledger keeps changing: is another controller at work?",
+    ))
+}
+
+/// Returns how soon the object must be looked at again.
+async fn report_wait(
+    context: &Context,
+    object: &mut Live<Terraform>,
+    seen: &Observation,
+    wait: &Wait,
+) -> kube::Result<Option<Duration>> {
+    let world = &seen.world;
+    let outputs = match wait {
+        Wait::Rest { .. } => mirror_outputs(context, object, seen).await,
+        _ => None,
+    };
+    let refused_upload = context.runs.refused_upload(&object.key()).filter(|_| *wait == Wait::Applying);
+    let status = match refused_upload {
+        Some(Problem { reason, message, .. }) => reporter(object)
+            .failed(&Problem::retry(&reason, format!("The runner holds a state that can't be stored yet: {message}"))),
+        None => reporter(object).waiting(world, wait, outputs.as_ref()),
+    };
+    let notices = notices::progress(&object.status, &status, world, outputs.as_ref());
+    publish(context, object, status, notices).await?;
+
+    let has_run = world.run.is_some();
+    let due = match wait {
+        Wait::Rest { until, .. } => {
+            Some(Duration::try_from(until.duration_since(Timestamp::now())).unwrap_or_default())
+        }
+        Wait::Planning | Wait::Applying | Wait::Locked { .. } => Some(LOOK_WHILE_RUNNING.min(world.retry_interval)),
+        Wait::Blocked(_) => Some(world.retry_interval),
+        Wait::Suspended => has_run.then_some(LOOK_WHILE_RUNNING),
+    };
+    let retry = outputs.is_some_and(|outputs| outputs.written.is_err()).then_some(world.retry_interval);
+    Ok(due.into_iter().chain(retry).min())
+}
+
+/// `None` while the state is in doubt: the Secret then keeps what it has.
+async fn mirror_outputs(context: &Context, object: &Live<Terraform>, seen: &Observation) -> Option<Outputs> {
+    seen.world.state.as_ref().ok().filter(|state| state.standing == Standing::Recorded)?;
+    let found = seen.state.as_ref().map(|state| state.outputs.clone()).unwrap_or_default();
+    Some(Outputs {
+        written: outputs::mirror(&context.client, object, &found).await,
+        available: found.into_keys().collect(),
+    })
+}
+
+/// Events follow the status write, so that a write that is repeated doesn't repeat them.
+async fn publish(
+    context: &Context,
+    object: &mut Live<Terraform>,
+    status: TerraformStatus,
+    mut notices: Vec<Notice>,
+) -> kube::Result<()> {
+    notices.extend(notices::failure(&object.status, &status));
+    object.write_status(status).await?;
+    for notice in notices {
+        context.events.publish(&object.reference(), notice).await;
+    }
+    Ok(())
+}
+
+fn reporter(object: &Live<Terraform>) -> Reporter {
+    let request = object.annotation(RECONCILE_REQUEST_ANNOTATION);
+    Reporter::new(&object.status, object.metadata().generation, request, object.is_deleting(), Timestamp::now())
+}
+
+/// tofu-controller's CRD wrote `true` into every stored object, so it counts only if someone set it.
+fn wants_no_warm_runner(object: &Live<Terraform>) -> bool {
+    let mut managed = object.metadata().managed_fields.iter().flatten().filter_map(|entry| entry.fields_v1.as_ref());
+    *object.raw_spec_field("alwaysCleanupRunnerPod") == true
+        && managed.any(|fields| fields.0["f:spec"].get("f:alwaysCleanupRunnerPod").is_some())
+}

@@ -1,0 +1,124 @@
+//! Turns the outcome of a run into a finding, and stores the plan that it made.
+
+use std::collections::BTreeSet;
+
+use super::Context;
+use super::approval::Mode;
+use super::world::{Finding, Verdict, World};
+use crate::conditions::Problem;
+use crate::object_key::ObjectKey;
+use crate::protocol::{PlanFiles, PlanTask, Report, Summary, Task};
+use crate::run::{self, Outcome, RUNNER_FAILED};
+use crate::store::{HoldReason, Ledger, Plan, ProviderLock, Store};
+
+/// If the plan can't be stored, that is the finding, and it is planned again after `retryInterval`.
+pub async fn record(context: &Context, key: &ObjectKey, world: &World) {
+    let Some(outcome) = context.runs.take_outcome(key) else { return };
+    let order = &outcome.order;
+    // Dropping it leaves the last finding, which is right if the object goes back to that basis.
+    if world.basis().is_some_and(|basis| basis != order.basis) {
+        return;
+    }
+    let recorder = Recorder { store: Store::new(&context.client, key), world, outcome: &outcome };
+    let verdict = recorder.verdict().await.unwrap_or_else(Verdict::Failed);
+    let finding = Finding { basis: order.basis.clone(), at: outcome.ended_at, request: order.request.clone(), verdict };
+    context.checks.lock().insert(key.clone(), finding);
+}
+
+struct Recorder<'a> {
+    store: Store,
+    world: &'a World,
+    outcome: &'a Outcome,
+}
+
+impl Recorder<'_> {
+    async fn verdict(&self) -> Result<Verdict, Problem> {
+        match self.outcome.result.as_ref().map_err(Problem::clone)? {
+            Report::Unchanged { provider_lock, plan: None } => self.unchanged(provider_lock).await,
+            Report::Unchanged { plan: Some(files), .. } => self.planned(None, files).await,
+            Report::Changes { summary, plan } => self.planned(Some(summary), plan).await,
+            Report::Unstable { attributes } => self.unstable(attributes).await,
+            Report::Failed(failure) => Err(run::problem_of(failure)),
+            Report::Applied => Err(Problem::retry(RUNNER_FAILED, "the runner reported an apply for a plan job")),
+        }
+    }
+
+    async fn unchanged(&self, provider_lock: &str) -> Result<Verdict, Problem> {
+        let inputs = &self.outcome.order.basis.inputs;
+        let is_destroy = self.is_destroy();
+        let settle = |ledger: &mut Ledger| {
+            ledger.plan = None;
+            ledger.settled = Some(inputs.clone());
+            // Nothing is left to create, so the interrupted apply left nothing out of the state.
+            ledger.hold.take_if(|hold| hold.reason == HoldReason::ApplyInterrupted && !is_destroy);
+        };
+        self.update(Some(provider_lock), settle).await?;
+        Ok(if self.inputs_stood_still() && !is_destroy { Verdict::NoDrift } else { Verdict::NoChanges })
+    }
+
+    async fn planned(&self, changes: Option<&Summary>, files: &PlanFiles) -> Result<Verdict, Problem> {
+        let (world, order, now) = (self.world, &self.outcome.order, self.outcome.ended_at);
+        let id = world.ledger.plan_id(&order.basis, &files.companion.effects);
+        let same = world.known_plans().find(|known| known.id == id);
+        let mut plan = Plan {
+            id,
+            basis: order.basis.clone(),
+            revision: order.job.revision.clone(),
+            request: order.request.clone(),
+            found_at: same.map_or(now, |same| same.found_at),
+            confirmed_at: now,
+            destroy: self.is_destroy(),
+            drift: changes.is_some() && self.inputs_stood_still(),
+            changes: changes.cloned(),
+            ..Plan::default()
+        };
+        let is_saved = world.ledger.plan.as_ref().is_some_and(|saved| saved.id == plan.id);
+        // While a plan waits, a check that finds it again writes nothing.
+        let must_save = world.approval.mode != Mode::Disabled && (!is_saved || world.approves(&plan));
+        if must_save {
+            self.store.write_plan(&mut plan, files).await?;
+        }
+        let keep = |ledger: &mut Ledger| match must_save {
+            true => ledger.plan = Some(plan.clone()),
+            false => drop(ledger.plan.take_if(|saved| saved.id != plan.id)),
+        };
+        self.update(Some(&files.companion.provider_lock), keep).await?;
+        Ok(Verdict::Planned(Box::new(plan)))
+    }
+
+    async fn unstable(&self, attributes: &BTreeSet<String>) -> Result<Verdict, Problem> {
+        let order = &self.outcome.order;
+        let saved = self.world.ledger.plan.as_ref().filter(|saved| saved.basis == order.basis);
+        let saved =
+            saved.ok_or_else(|| Problem::retry(RUNNER_FAILED, "the waiting plan went missing during a check"))?;
+        let (unstable, request) = (attributes.clone(), order.request.clone());
+        let plan = Plan { unstable, request, confirmed_at: self.outcome.ended_at, ..saved.clone() };
+        if plan.unstable != saved.unstable || self.world.approves(&plan) {
+            self.update(None, |ledger| ledger.plan = Some(plan.clone())).await?;
+        }
+        Ok(Verdict::Planned(Box::new(plan)))
+    }
+
+    /// Changes the ledger, unless an apply has begun since the plan did.
+    async fn update(&self, provider_lock: Option<&str>, change: impl Fn(&mut Ledger)) -> Result<(), Problem> {
+        let basis = &self.outcome.order.basis;
+        let lock = provider_lock.map(|text| ProviderLock { inputs: basis.inputs.clone(), text: text.to_owned() });
+        let guarded = |ledger: &mut Ledger| {
+            if ledger.applies == basis.applies {
+                ledger.provider_lock = lock.clone().or(ledger.provider_lock.take());
+                change(ledger);
+            }
+        };
+        self.store.update_ledger(guarded).await
+    }
+
+    /// Under `disable` nothing is ever applied, so any difference is drift.
+    fn inputs_stood_still(&self) -> bool {
+        self.world.approval.mode == Mode::Disabled
+            || self.world.ledger.settled.as_ref() == Some(&self.outcome.order.basis.inputs)
+    }
+
+    fn is_destroy(&self) -> bool {
+        matches!(self.outcome.order.job.task, Task::Plan(PlanTask { destroy: true, .. }))
+    }
+}

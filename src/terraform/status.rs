@@ -1,0 +1,341 @@
+//! The one place that works out a Terraform object's status. Pure.
+
+use jiff::Timestamp;
+
+use super::approval::Mode;
+use super::decide::Wait;
+use super::messages::{applied_message, approval_prompt, delay, describe_changes};
+use super::outputs::Written;
+use super::world::{Finding, Life, Obstacle, Verdict, World};
+use crate::api::{ABANDON_ANNOTATION, PlanHold, PlanSummary, TerraformStatus};
+use crate::conditions::{self, Conditions, Problem, READY, RECONCILING, STALLED, Truth, status_time};
+use crate::protocol::Summary;
+use crate::store::{EndedApply, Plan};
+
+pub const APPLY: &str = "Apply";
+const PLAN: &str = "Plan";
+const OUTPUT: &str = "Output";
+const STATE_LOCKED: &str = "StateLocked";
+const SUSPENDED: &str = "Suspended";
+
+pub const PLANNED_WITH_CHANGES: &str = "TerraformPlannedWithChanges";
+pub const DRIFT_DETECTED: &str = "DriftDetected";
+const PLANNED_NO_CHANGES: &str = "TerraformPlannedNoChanges";
+const APPLIED: &str = "TerraformAppliedSucceed";
+const OUTPUTS_WRITTEN: &str = "TerraformOutputsWritten";
+const PROGRESSING: &str = "Progressing";
+
+pub struct Outputs {
+    pub available: Vec<String>,
+    pub written: Result<Option<Written>, Problem>,
+}
+
+/// Builds the next status from the last one.
+pub struct Reporter {
+    status: TerraformStatus,
+    generation: Option<i64>,
+    /// The reconcile request that the object carries.
+    request: Option<String>,
+    is_deleting: bool,
+    now: Timestamp,
+}
+
+impl Reporter {
+    pub fn new(
+        last: &TerraformStatus,
+        generation: Option<i64>,
+        request: Option<&str>,
+        is_deleting: bool,
+        now: Timestamp,
+    ) -> Self {
+        Self { status: last.clone(), generation, request: request.map(str::to_owned), is_deleting, now }
+    }
+
+    /// For a reconcile that failed before it came to a decision.
+    pub fn failed(mut self, problem: &Problem) -> TerraformStatus {
+        self.not_ready(problem);
+        self.status
+    }
+
+    pub fn waiting(mut self, world: &World, wait: &Wait, outputs: Option<&Outputs>) -> TerraformStatus {
+        self.ledger_facts(world);
+        if *wait != Wait::Suspended {
+            self.conditions().remove(SUSPENDED);
+        }
+        self.lock(wait);
+        match wait {
+            Wait::Suspended => self.suspended(world),
+            Wait::Blocked(Obstacle::Problem(problem)) => {
+                self.set_plan(None, world);
+                self.not_ready(problem);
+                self.answer_request();
+            }
+            Wait::Blocked(Obstacle::Passing(message)) => self.working_quietly(Some(message.clone())),
+            Wait::Locked { id, who } => {
+                let message =
+                    format!("The state is locked by {who}. If that run is dead, free it with: tofu force-unlock {id}");
+                self.not_ready(&Problem::retry("LockHeld", message));
+            }
+            Wait::Planning => self.planning(world),
+            Wait::Applying => self.applying(world),
+            Wait::Rest { finding, .. } => self.resting(world, finding, outputs),
+        }
+        self.status
+    }
+
+    /// What holds whatever the object is waiting for, so that none of it is missed between two reports.
+    fn ledger_facts(&mut self, world: &World) {
+        let ledger = &world.ledger;
+        world.known_plans().for_each(|plan| self.note_plan(plan));
+        let Some(last) = ledger.last_apply.as_ref().filter(|_| ledger.apply.is_none()) else { return };
+        let plan = &last.apply.plan;
+        if let Some(failure) = &last.failure {
+            return self.conditions().set(APPLY, Truth::False, "TerraformAppliedFail", &failure.message);
+        }
+        if plan.changes.is_some() && self.status.plan.last_applied.as_ref() != Some(&plan.id) {
+            self.status.plan.last_applied = Some(plan.id.clone());
+            self.status.last_applied_revision = Some(plan.revision.clone());
+            if plan.drift {
+                self.status.last_applied_by_drift_detection_at = Some(status_time(last.ended_at));
+            }
+        }
+        match plan.changes {
+            Some(_) => self.conditions().set(APPLY, Truth::True, APPLIED, applied_message(plan)),
+            None if self.is(APPLY, "True") => {}
+            None => self.conditions().remove(APPLY),
+        }
+    }
+
+    fn note_plan(&mut self, plan: &Plan) {
+        let found_at = Some(status_time(plan.found_at));
+        self.status.last_plan_at = self.status.last_plan_at.take().max(found_at.clone());
+        if plan.drift {
+            self.status.last_drift_detected_at = self.status.last_drift_detected_at.take().max(found_at);
+        }
+    }
+
+    fn lock(&mut self, wait: &Wait) {
+        let now_pending = match wait {
+            Wait::Locked { id, .. } => Some(id.clone()),
+            _ => None,
+        };
+        match &now_pending {
+            Some(id) => self.conditions().set(
+                STATE_LOCKED,
+                Truth::True,
+                "LockHeld",
+                format!("Terraform Locked with Lock Identifier: {id}"),
+            ),
+            None => self.conditions().remove(STATE_LOCKED),
+        }
+        let lock = &mut self.status.lock;
+        if lock.pending != now_pending {
+            lock.last_applied =
+                std::mem::replace(&mut lock.pending, now_pending).filter(|_| matches!(wait, Wait::Locked { .. }));
+        }
+    }
+
+    fn suspended(&mut self, world: &World) {
+        let message = "spec.suspend is set, so nothing runs";
+        self.conditions().set(SUSPENDED, Truth::True, SUSPENDED, message);
+        let ready = conditions::find(&self.status.conditions, READY);
+        if world.life == Life::Destroying {
+            self.not_ready(&Problem::stall(SUSPENDED, format!("{message}: unset it")));
+        } else if ready.is_none_or(|ready| ready.reason == PROGRESSING) {
+            self.conditions().set(READY, Truth::Unknown, SUSPENDED, message);
+        }
+        self.conditions().remove(RECONCILING);
+        self.answer_request();
+    }
+
+    fn planning(&mut self, world: &World) {
+        if world.is_routine() {
+            return self.working_quietly(delay(world));
+        }
+        self.set_plan(None, world);
+        self.attempt(world);
+        let doing = if self.is_deleting { "Deletion in progress" } else { "Terraform Planning" };
+        self.progressing(doing, delay(world));
+    }
+
+    fn applying(&mut self, world: &World) {
+        let plan = world.ledger.apply.as_ref().map(|apply| &apply.plan).or(world.ledger.plan.as_ref());
+        self.set_plan(plan, world);
+        self.attempt(world);
+        if plan.is_some_and(|plan| plan.changes.is_some()) {
+            self.conditions().set(PLAN, Truth::True, PLANNED_WITH_CHANGES, "Plan generated");
+            self.conditions().set(APPLY, Truth::Unknown, PROGRESSING, "Apply started");
+        }
+        self.progressing("Applying", delay(world));
+    }
+
+    fn resting(&mut self, world: &World, finding: &Finding, outputs: Option<&Outputs>) {
+        let at = Some(status_time(finding.at));
+        let is_new = self.status.last_check_at != at;
+        self.attempt(world);
+        self.status.last_check_at = at.clone();
+        self.answer_request();
+        let written = outputs.map_or(Ok(false), |outputs| self.outputs(outputs));
+        if let Verdict::Failed(problem) = &finding.verdict {
+            self.set_plan(None, world);
+            self.status.reconciliation_failures += i64::from(is_new);
+            return self.not_ready(problem);
+        }
+        let revision = self.status.last_attempted_revision.clone().unwrap_or_default();
+        self.status.reconciliation_failures = 0;
+        self.status.last_successful_reconcile_at = at.clone();
+        self.status.last_planned_revision = Some(revision.clone());
+        self.status.last_planned_generation = self.generation;
+        let inputs_were_applied =
+            |last: &EndedApply| last.failure.is_none() && last.left.inputs == finding.basis.inputs;
+        if world.ledger.last_apply.as_ref().is_some_and(inputs_were_applied) {
+            self.status.last_applied_revision = Some(revision.clone());
+        }
+
+        let is_destroy = world.desired.as_ref().is_ok_and(|desired| desired.destroy);
+        let no_changes = if is_destroy { "No objects need to be destroyed" } else { "Plan no changes" };
+        let (reason, message) = match &finding.verdict {
+            Verdict::Planned(plan) if plan.changes.is_some() => return self.plan_waits(world, plan),
+            Verdict::Applied(plan) if plan.changes.is_some() => (APPLIED, applied_message(plan)),
+            Verdict::NoDrift => ("NoDrift", "No drift"),
+            _ => (PLANNED_NO_CHANGES, no_changes),
+        };
+        match &finding.verdict {
+            Verdict::Applied(plan) if plan.changes.is_some() => {
+                self.set_plan(Some(plan), world);
+                self.status.plan.pending = None;
+            }
+            _ => {
+                self.set_plan(None, world);
+                self.conditions().set(PLAN, Truth::False, PLANNED_NO_CHANGES, no_changes);
+            }
+        }
+        if finding.verdict == Verdict::NoChanges {
+            self.status.last_plan_at = at;
+        }
+        match written {
+            Err(problem) => self.not_ready(&problem),
+            Ok(true) if finding.verdict != Verdict::NoDrift => {
+                self.ready(OUTPUTS_WRITTEN, format!("Outputs written: {revision}"))
+            }
+            Ok(_) => self.ready(reason, format!("{message}: {revision}")),
+        }
+    }
+
+    fn plan_waits(&mut self, world: &World, plan: &Plan) {
+        self.set_plan(Some(plan), world);
+        if world.approval.mode == Mode::Disabled {
+            (self.status.plan.pending, self.status.plan.hold) = (None, None);
+            self.conditions().remove(PLAN);
+            return self
+                .not_ready(&Problem::retry(DRIFT_DETECTED, format!("Drift detected: {}", describe_changes(plan))));
+        }
+        let message = approval_prompt(world, plan);
+        self.conditions().set(PLAN, Truth::True, PLANNED_WITH_CHANGES, "Plan generated");
+        self.settle(Truth::Unknown, PLANNED_WITH_CHANGES, message);
+        self.conditions().set(RECONCILING, Truth::True, PROGRESSING, format!("Waiting for approval of {}", plan.id));
+    }
+
+    /// Says whether the outputs are in their Secret.
+    fn outputs(&mut self, outputs: &Outputs) -> Result<bool, Problem> {
+        self.status.available_outputs = outputs.available.clone();
+        let mut conditions = self.conditions();
+        match &outputs.written {
+            Err(problem) => conditions.set(OUTPUT, Truth::False, &problem.reason, &problem.message),
+            Ok(Some(_)) => conditions.set(OUTPUT, Truth::True, OUTPUTS_WRITTEN, "Outputs written"),
+            Ok(None) if outputs.available.is_empty() => conditions.remove(OUTPUT),
+            Ok(None) => conditions.set(OUTPUT, Truth::True, "TerraformOutputsAvailable", "Outputs available"),
+        }
+        outputs.written.as_ref().map(Option::is_some).map_err(Problem::clone)
+    }
+
+    fn set_plan(&mut self, plan: Option<&Plan>, world: &World) {
+        let changes = plan.and_then(|plan| plan.changes.as_ref());
+        let status = &mut self.status.plan;
+        status.pending = plan.filter(|_| changes.is_some()).map(|plan| plan.id.clone());
+        status.is_destroy_plan = plan.is_some_and(|plan| plan.destroy);
+        status.is_drift_detection_plan = plan.is_some_and(|plan| plan.drift);
+        status.summary = changes.map(summary);
+        // During an apply, the state and the ledger are on the move and may seem to disagree.
+        let hold = world.hold().filter(|_| world.ledger.apply.is_none());
+        status.hold = hold.map(|hold| PlanHold { reason: format!("{:?}", hold.reason), message: hold.message });
+    }
+
+    fn attempt(&mut self, world: &World) {
+        let Ok(desired) = &world.desired else { return };
+        let revision = Some(desired.revision.clone());
+        if self.status.last_attempted_revision != revision || self.status.observed_generation != self.generation {
+            self.status.reconciliation_failures = 0;
+        }
+        self.status.last_attempted_revision = revision;
+    }
+
+    fn answer_request(&mut self) {
+        self.status.last_handled_reconcile_at = self.request.clone().or(self.status.last_handled_reconcile_at.take());
+    }
+
+    /// Leaves Ready as it is, if the object has one.
+    fn working_quietly(&mut self, delay: Option<String>) {
+        match (conditions::find(&self.status.conditions, READY), delay) {
+            (None, delay) => self.progressing("Reconciliation in progress", delay),
+            (Some(_), Some(delay)) => self.conditions().set(RECONCILING, Truth::True, PROGRESSING, delay),
+            (Some(_), None) => {}
+        }
+    }
+
+    fn progressing(&mut self, doing: &str, delay: Option<String>) {
+        let message = delay.map_or_else(|| doing.to_owned(), |delay| format!("{doing}. {delay}"));
+        self.settle(Truth::Unknown, PROGRESSING, message.clone());
+        self.conditions().set(RECONCILING, Truth::True, PROGRESSING, message);
+    }
+
+    fn ready(&mut self, reason: &str, message: String) {
+        self.settle(Truth::True, reason, message);
+    }
+
+    fn not_ready(&mut self, problem: &Problem) {
+        let mut message = problem.message.clone();
+        if self.is_deleting && !message.contains(ABANDON_ANNOTATION) {
+            message += &format!(
+                "\nDeletion waits for this. To leave the resources behind, set the annotation {ABANDON_ANNOTATION}=true"
+            );
+        }
+        self.settle(Truth::False, &problem.reason, message.clone());
+        match problem.stalled {
+            true => self.conditions().set(STALLED, Truth::True, &problem.reason, message),
+            false => self.conditions().remove(STALLED),
+        }
+    }
+
+    fn settle(&mut self, truth: Truth, reason: &str, message: String) {
+        self.status.observed_generation = self.generation;
+        let mut conditions = self.conditions();
+        conditions.set(READY, truth, reason, message);
+        // Setting a condition again keeps its time and its place, so only one that won't be is removed.
+        if truth != Truth::Unknown {
+            conditions.remove(RECONCILING);
+        }
+        if truth != Truth::False {
+            conditions.remove(STALLED);
+        }
+    }
+
+    fn is(&self, kind: &str, truth: &str) -> bool {
+        conditions::find(&self.status.conditions, kind).is_some_and(|condition| condition.status == truth)
+    }
+
+    fn conditions(&mut self) -> Conditions<'_> {
+        Conditions::new(&mut self.status.conditions, self.generation, self.now)
+    }
+}
+
+fn summary(changes: &Summary) -> PlanSummary {
+    PlanSummary {
+        add: changes.add.into(),
+        change: changes.change.into(),
+        destroy: changes.destroy.into(),
+        import: changes.import.into(),
+        moved: changes.moved.into(),
+        forget: changes.forget.into(),
+    }
+}

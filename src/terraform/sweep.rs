@@ -1,0 +1,56 @@
+//! Clears away runners and plans whose object went without its finalizer having run.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::Api;
+use kube::api::ListParams;
+
+use super::Context;
+use crate::api::Terraform;
+use crate::api_error;
+use crate::conditions::Problem;
+use crate::object_key::{ObjectKey, is_valid_name};
+use crate::run::Health;
+use crate::store::{self, Role, Store};
+
+const FAILED: &str = "SweepFailed";
+
+pub async fn sweep(context: &Context) {
+    let orphans =
+        find_orphans(context).await.inspect_err(|problem| tracing::warn!("can't look for leftovers: {problem}"));
+    for key in orphans.unwrap_or_default() {
+        if let Err(problem) = clear(context, &key).await {
+            tracing::warn!(object = %key, "can't clear away what a deleted object left: {problem}");
+        }
+    }
+}
+
+async fn find_orphans(context: &Context) -> Result<BTreeSet<ObjectKey>, Problem> {
+    let failed = |error| api_error::problem(FAILED, "list objects", &error);
+    let plans = ListParams::default().labels(&store::role_selector(Role::Plan));
+    let plans = Api::<Secret>::all(context.client.clone()).list_metadata(&plans).await.map_err(failed)?;
+    let mut owners: BTreeSet<_> = plans.iter().filter_map(|secret| store::owner_of(&secret.metadata)).collect();
+    owners.extend(context.runs.launcher.list().await?);
+    owners.extend(context.checks.lock().keys().cloned());
+    owners.extend(context.runs.objects());
+    // Listed last, so that an object made meanwhile isn't taken for deleted.
+    let objects =
+        Api::<Terraform>::all(context.client.clone()).list_metadata(&ListParams::default()).await.map_err(failed)?;
+    objects.iter().for_each(|object| _ = owners.remove(&ObjectKey::of(&object.metadata)));
+    owners.retain(|key| is_valid_name(&key.name));
+    Ok(owners)
+}
+
+async fn clear(context: &Context, key: &ObjectKey) -> Result<(), Problem> {
+    let store = Store::new(&context.client, key);
+    let runner = context.runs.launcher.find(key).await?;
+    let is_alive = runner.is_some_and(|runner| !matches!(runner.health, Health::Ended(_)));
+    // An apply is left to hand in its state.
+    if is_alive && store.read_ledger().await?.apply.is_some() {
+        return Ok(());
+    }
+    context.forget(key);
+    context.runs.launcher.retire(key).await?;
+    store.delete_plan().await
+}
