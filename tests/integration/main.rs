@@ -4,4 +4,8 @@
 mod support;
 
 mod control_plane;
+mod deploy;
+mod dev;
+mod examples;
+mod install;
 mod source;
