@@ -36,15 +36,33 @@ pub struct Live<K: Kind> {
 impl<K: Kind> Live<K> {
     /// Reads the object past every cache.
     pub async fn get(client: &Client, key: &ObjectKey) -> kube::Result<Option<Self>> {
-        let api = Api::namespaced_with(client.clone(), &key.namespace, &ApiResource::erase::<K>(&()));
-        let found: Option<DynamicObject> = api.get_opt(&key.name).await?;
-        Ok(found.map(|raw| Self {
+        let found = Self::api(client, &key.namespace).get_opt(&key.name).await?;
+        Ok(found.map(|raw| Self::decode(client, raw)))
+    }
+
+    /// Reads the objects in one namespace, or in all.
+    pub async fn list(client: &Client, namespace: Option<&str>) -> kube::Result<Vec<Self>> {
+        let api =
+            namespace.map_or_else(|| Api::all_with(client.clone(), &Self::resource()), |it| Self::api(client, it));
+        Ok(api.list(&Default::default()).await?.into_iter().map(|raw| Self::decode(client, raw)).collect())
+    }
+
+    fn resource() -> ApiResource {
+        ApiResource::erase::<K>(&())
+    }
+
+    fn api(client: &Client, namespace: &str) -> Api<DynamicObject> {
+        Api::namespaced_with(client.clone(), namespace, &Self::resource())
+    }
+
+    fn decode(client: &Client, raw: DynamicObject) -> Self {
+        Self {
             spec: serde_path_to_error::deserialize(&raw.data["spec"])
                 .map_err(|error| Problem::stall("InvalidSpec", format!("the spec can't be read: {error}"))),
             status: serde_json::from_value(raw.data["status"].clone()).unwrap_or_default(),
-            api,
+            api: Self::api(client, &raw.namespace().unwrap_or_default()),
             raw,
-        }))
+        }
     }
 
     pub fn metadata(&self) -> &ObjectMeta {
@@ -73,7 +91,7 @@ impl<K: Kind> Live<K> {
     }
 
     pub fn reference(&self) -> ObjectReference {
-        self.raw.object_ref(&ApiResource::erase::<K>(&()))
+        self.raw.object_ref(&Self::resource())
     }
 
     /// Adds or removes a finalizer, if that changes anything.

@@ -189,9 +189,14 @@ impl<'de> Deserialize<'de> for Blob {
     }
 }
 
-/// The fields that make a JSON document a state file. Both sides refuse one without them.
-#[derive(Deserialize)]
-pub struct StateHeader {
-    pub serial: u64,
-    pub lineage: String,
+/// Whether `bytes` is whole JSON with the fields of a state file. The controller refuses anything else.
+pub fn is_state(bytes: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Header {
+        #[serde(rename = "serial")]
+        _serial: u64,
+        #[serde(rename = "lineage")]
+        _lineage: String,
+    }
+    serde_json::from_slice::<Header>(bytes).is_ok()
 }

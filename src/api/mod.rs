@@ -41,6 +41,8 @@ pub use terraform::*;
 
 /// A new value of this annotation asks for a reconcile now.
 pub const RECONCILE_REQUEST_ANNOTATION: &str = "reconcile.fluxcd.io/requestedAt";
+/// Keeps a source, Secret or ConfigMap that a destroy on deletion needs.
+pub const IN_USE_FINALIZER: &str = "furrow.dev/in-use";
 
 api_struct! {
     /// An object in the same namespace.

@@ -83,10 +83,11 @@ async fn serve(args: Args) -> anyhow::Result<()> {
         events: events.clone(),
         metrics: metrics.clone(),
         checks: terraform::Checks::default(),
+        in_use: terraform::InUse::default(),
     });
     let sources = async || {
         let (client, artifacts, events, metrics) = (client.clone(), artifacts.clone(), events.clone(), metrics.clone());
-        source::run(source::Context { client, artifacts, work_dir: data_dir.join("git"), events, metrics }).await;
+        source::run(source::Context { client, artifacts, work_dir: data_dir.clone(), events, metrics }).await;
     };
     let wakes = Arc::new(Mutex::new(wakes));
     let terraforms = async || terraform::run(context.clone(), stream_of(wakes.clone())).await;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{Blueprint, PodLauncher, ProcessLauncher, RunnerDefaults};
+use crate::api::RunnerPodTemplate;
 use crate::conditions::Problem;
 use crate::digest;
 use crate::object_key::ObjectKey;
@@ -98,6 +99,16 @@ impl Launcher {
             Self::Pod(pods) => pods.service_account(key, named, last).await,
             Self::Process(_) => Ok(last.map(str::to_owned)),
         }
+    }
+
+    /// The fields of a template that are set, and mean nothing to this launcher.
+    pub fn unused_fields(&self, template: &RunnerPodTemplate) -> Vec<String> {
+        let Self::Process(_) = self else { return Vec::new() };
+        let template = serde_json::to_value(template).unwrap_or_default();
+        let fields = |part: &'static str| {
+            template[part].as_object().into_iter().flatten().map(move |(name, _)| format!("{part}.{name}"))
+        };
+        fields("metadata").chain(fields("spec")).filter(|name| name != "spec.env" && name != "spec.envFrom").collect()
     }
 
     pub(super) async fn launch(&self, blueprint: &Blueprint, shared: &Shared) -> Result<(), Problem> {

@@ -9,7 +9,7 @@ use super::engine::Output;
 use super::link::Refusal;
 use super::module::{PLAN_FILE, STATE_FILE};
 use super::session::{Session, at};
-use crate::protocol::{Failure, PlanFiles, Report, Stage, StateHeader};
+use crate::protocol::{Failure, PlanFiles, Report, Stage, is_state};
 
 const STATE_POLL: Duration = Duration::from_secs(1);
 /// The CLI's exit code for errors that it handled, after which its state is complete.
@@ -64,7 +64,7 @@ impl Courier<'_> {
     /// Says whether the file was a whole state. The CLI rewrites it in place, so it often isn't.
     async fn send_if_new(&mut self) -> Result<bool, Refusal> {
         let file = self.session.module().read(STATE_FILE).ok();
-        let Some(state) = file.filter(|file| serde_json::from_slice::<StateHeader>(file).is_ok()) else {
+        let Some(state) = file.filter(|file| is_state(file)) else {
             return Ok(false);
         };
         if state != self.sent {

@@ -19,7 +19,7 @@ use super::decide::{self, Poll, Step, World};
 use super::poller::{NewArtifact, Poller};
 use super::reasons::{ARTIFACT_VERIFICATION_FAILED, AUTHENTICATION_FAILED, GIT_OPERATION_FAILED};
 use super::status::{self, Outcome};
-use crate::api::{Artifact, GitRepository, GitRepositoryStatus, RECONCILE_REQUEST_ANNOTATION};
+use crate::api::{Artifact, GitRepository, GitRepositoryStatus, IN_USE_FINALIZER, RECONCILE_REQUEST_ANNOTATION};
 use crate::conditions::Problem;
 use crate::events::{Events, Notice};
 use crate::live::Live;
@@ -29,8 +29,6 @@ use crate::{api_error, watch};
 
 const KIND: &str = "GitRepository";
 const FINALIZER: &str = "finalizers.fluxcd.io";
-/// Holds a deleted source for a destroy that still needs its artifact.
-const IN_USE_FINALIZER: &str = "furrow.dev/in-use";
 const RETRY_AFTER_CONFLICT: Duration = Duration::from_millis(200);
 const RETRY_AFTER_API_ERROR: Duration = Duration::from_secs(5);
 /// How often a running poll looks whether its spec has been replaced.

@@ -5,6 +5,7 @@ use super::observe::Observation;
 use super::{Context, orders, outputs, record};
 use crate::api::Terraform;
 use crate::conditions::Problem;
+use crate::events::Notice;
 use crate::live::Live;
 use crate::run;
 use crate::store::{Hold, HoldReason, Ledger, Store};
@@ -22,7 +23,10 @@ pub async fn act(context: &Context, object: &Live<Terraform>, seen: &Observation
         Step::FreeLock { run } => store.unlock(run).await?,
         Step::AdoptState => adopt_state(&store, seen).await?,
         Step::Withdraw => context.runs.withdraw(&key),
-        Step::Plan => orders::plan(context, &key, seen).await?,
+        Step::Plan => {
+            orders::plan(context, &key, seen).await?;
+            warn_of_unused_fields(context, object, seen).await;
+        }
         Step::Apply(plan) => orders::apply(context, object, seen, plan).await?,
         Step::Release => {
             store.close_ledger().await?;
@@ -33,6 +37,16 @@ pub async fn act(context: &Context, object: &Live<Terraform>, seen: &Observation
         Step::Wait(_) => {}
     }
     Ok(())
+}
+
+/// Once for each change of the inputs, not for each check.
+async fn warn_of_unused_fields(context: &Context, object: &Live<Terraform>, seen: &Observation) {
+    let template = seen.materials.as_ref().and_then(|materials| materials.spec.runner_pod_template.as_ref());
+    let unused = template.map(|template| context.runs.launcher.unused_fields(template)).unwrap_or_default();
+    if !unused.is_empty() && !seen.world.is_routine() {
+        let message = format!("With --runner process, these of runnerPodTemplate do nothing: {}", unused.join(", "));
+        context.events.publish(&object.reference(), Notice::warning("RunnerTemplateUnused", message)).await;
+    }
 }
 
 async fn adopt_state(store: &Store, seen: &Observation) -> Result<(), Problem> {

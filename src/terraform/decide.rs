@@ -38,6 +38,24 @@ pub enum Step {
     Wait(Wait),
 }
 
+impl Step {
+    /// For logs, which get none of what a step carries.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Record => "record",
+            Self::CloseApply { .. } => "close apply",
+            Self::MendState => "mend state",
+            Self::FreeLock { .. } => "free lock",
+            Self::AdoptState => "adopt state",
+            Self::Withdraw => "withdraw",
+            Self::Plan => "plan",
+            Self::Apply(_) => "apply",
+            Self::Release => "release",
+            Self::Wait(_) => "wait",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wait {
     Suspended,

@@ -3,6 +3,7 @@
 mod act;
 mod approval;
 mod decide;
+mod in_use;
 mod messages;
 mod notices;
 mod observe;
@@ -25,6 +26,7 @@ use kube::Client;
 use kube::runtime::controller::{self, Action};
 use kube::runtime::watcher;
 
+pub use in_use::InUse;
 pub use sources::Sources;
 pub use sweep::sweep;
 
@@ -50,6 +52,7 @@ pub struct Context {
     pub events: Events,
     pub metrics: Arc<Metrics>,
     pub checks: Checks,
+    pub in_use: InUse,
 }
 
 /// Each object's last check. It is only memory: after a restart the check is made again.
@@ -66,6 +69,7 @@ impl Context {
     fn forget(&self, key: &ObjectKey) {
         self.runs.forget(key);
         self.sources.forget(key);
+        self.in_use.forget(key);
         self.checks.lock().remove(key);
         self.metrics.forget(KIND, key);
     }
@@ -108,11 +112,10 @@ pub async fn run(context: Arc<Context>, wakes: impl Stream<Item = ObjectKey> + S
         Action::requeue(Duration::from_secs(5))
     };
     let results = controller.run(reconcile, retry, context.clone());
-    results
-        .for_each(async |result| {
-            if let Err(controller::Error::QueueError(error)) = result {
-                tracing::warn!(kind = KIND, "a watch failed, and will be started again: {error}");
-            }
-        })
-        .await;
+    let reconciling = results.for_each(async |result| {
+        if let Err(controller::Error::QueueError(error)) = result {
+            tracing::warn!(kind = KIND, "a watch failed, and will be started again: {error}");
+        }
+    });
+    tokio::select! { () = reconciling => {}, () = in_use::run(&context) => {} }
 }

@@ -9,7 +9,7 @@ use super::act::act;
 use super::decide::{Step, Wait, decide};
 use super::observe::{Observation, observe, retry_interval};
 use super::status::{Outputs, Reporter};
-use super::{Context, FINALIZER, KIND, notices, outputs};
+use super::{Context, FINALIZER, KIND, in_use, notices, outputs};
 use crate::api::{RECONCILE_REQUEST_ANNOTATION, Terraform, TerraformStatus};
 use crate::conditions::{self, Problem, READY};
 use crate::events::Notice;
@@ -35,6 +35,7 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
         return Ok(Action::await_change());
     };
     object.set_finalizer(FINALIZER, true).await?;
+    in_use::claim(context, &object).await?;
 
     let next_look = match advance(context, &object).await {
         Ok(Progress::Released(seen)) => {
@@ -71,7 +72,7 @@ async fn advance(context: &Context, object: &Live<Terraform>) -> Result<Progress
             let due = context.runs.tend(&key, &seen.queue, runner, is_applying, wants_no_warm_runner(object)).await?;
             return Ok(Progress::Waiting(seen, wait, due));
         }
-        tracing::debug!(kind = KIND, object = %key, ?step);
+        tracing::debug!(kind = KIND, object = %key, step = step.name());
         act(context, object, &seen, &step).await?;
         if step == Step::Release {
             return Ok(Progress::Released(seen));

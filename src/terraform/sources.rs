@@ -37,7 +37,7 @@ struct Known {
 
 pub struct Sources {
     pub artifacts: Artifacts,
-    allow_cross_namespace: bool,
+    pub(super) allow_cross_namespace: bool,
     source_controller: Rival,
     known: Mutex<Known>,
 }
@@ -95,7 +95,7 @@ impl Sources {
         }
     }
 
-    fn permitted(&self, user: &ObjectKey, reference: &SourceReference) -> Result<ObjectKey, Problem> {
+    pub(super) fn permitted(&self, user: &ObjectKey, reference: &SourceReference) -> Result<ObjectKey, Problem> {
         let namespace = reference.namespace.as_deref().filter(|name| !name.is_empty()).unwrap_or(&user.namespace);
         let source = ObjectKey::new(
             check_name(namespace, &format!("spec.sourceRef.namespace is {namespace:?}"))?,

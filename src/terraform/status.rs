@@ -16,6 +16,7 @@ pub const APPLY: &str = "Apply";
 const PLAN: &str = "Plan";
 const OUTPUT: &str = "Output";
 const STATE_LOCKED: &str = "StateLocked";
+const STATE_SPLIT: &str = "StateSplit";
 const SUSPENDED: &str = "Suspended";
 
 pub const PLANNED_WITH_CHANGES: &str = "TerraformPlannedWithChanges";
@@ -59,6 +60,7 @@ impl Reporter {
 
     pub fn waiting(mut self, world: &World, wait: &Wait, outputs: Option<&Outputs>) -> TerraformStatus {
         self.ledger_facts(world);
+        self.state_size(world);
         if *wait != Wait::Suspended {
             self.conditions().remove(SUSPENDED);
         }
@@ -103,6 +105,15 @@ impl Reporter {
             Some(_) => self.conditions().set(APPLY, Truth::True, APPLIED, applied_message(plan)),
             None if self.is(APPLY, "True") => {}
             None => self.conditions().remove(APPLY),
+        }
+    }
+
+    fn state_size(&mut self, world: &World) {
+        let message = "The state is over 1 MiB gzipped, so it is split over several Secrets. furrow and Terraform can \
+                       read it, but OpenTofu's kubernetes backend can't";
+        match world.ledger.state.as_ref().is_some_and(|version| version.stored.parts > 1) {
+            true => self.conditions().set(STATE_SPLIT, Truth::True, "StateTooLarge", message),
+            false => self.conditions().remove(STATE_SPLIT),
         }
     }
 

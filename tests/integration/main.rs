@@ -9,3 +9,4 @@ mod dev;
 mod examples;
 mod install;
 mod source;
+mod terraform;

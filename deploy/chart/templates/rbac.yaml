@@ -17,7 +17,7 @@ rules:
     resources: [terraforms]
     verbs: [get, list, watch, patch]
   - apiGroups: [infra.contrib.fluxcd.io]
-    resources: [terraforms/status, terraforms/finalizers]
+    resources: [terraforms/status]
     verbs: [update]
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [gitrepositories]
@@ -28,10 +28,13 @@ rules:
   # Credentials, state, plans and outputs.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, list, create, update, patch, delete]
-  # What a runner's template refers to.
+    verbs: [get, list, watch, create, update, patch, delete]
+  # What a runner's template refers to. `patch` is for the finalizer that keeps it for a destroy.
   - apiGroups: [""]
-    resources: [configmaps, serviceaccounts]
+    resources: [configmaps]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
     verbs: [get]
   # Runners.
   - apiGroups: [""]
@@ -40,10 +43,10 @@ rules:
   # State locks.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, list, watch, create, update]
+    verbs: [get, list, create, update]
   - apiGroups: [events.k8s.io]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
   # To tell an uninstall, which destroys nothing, from an object's deletion.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

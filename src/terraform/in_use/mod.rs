@@ -1,0 +1,202 @@
+//! Keeps what a destroy needs, by a finalizer, so that it can be deleted together with its object.
+
+mod needs;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures::{Stream, StreamExt, stream};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams};
+use kube::runtime::watcher;
+use kube::{Api, Client, ResourceExt};
+use serde_json::json;
+use tokio::sync::Notify;
+
+use self::needs::{Claim, Kind, Need};
+use super::Context;
+use super::approval::{Approval, Mode};
+use crate::api::{GitRepository, IN_USE_FINALIZER, Terraform};
+use crate::live::{FIELD_MANAGER, Live};
+use crate::object_key::ObjectKey;
+use crate::{api_error, watch};
+
+/// While something that was deleted is being kept, or after an error.
+const REVIEW_AGAIN: Duration = Duration::from_secs(2);
+
+/// What is remembered only picks what to look at. Nothing is let go without asking the API server.
+#[derive(Default)]
+pub struct InUse {
+    known: Mutex<Known>,
+    changed: Notify,
+}
+
+#[derive(Clone, Default)]
+struct Known {
+    claims: HashMap<ObjectKey, Claim>,
+    /// What has the finalizer, and when it was deleted.
+    marked: BTreeMap<Need, Option<Timestamp>>,
+}
+
+impl InUse {
+    pub(super) fn forget(&self, object: &ObjectKey) {
+        self.set_claim(object, None);
+    }
+
+    fn set_claim(&self, object: &ObjectKey, claim: Option<Claim>) {
+        let before = match claim.clone() {
+            Some(claim) => self.lock().claims.insert(object.clone(), claim),
+            None => self.lock().claims.remove(object),
+        };
+        if before != claim {
+            self.changed.notify_one();
+        }
+    }
+
+    /// Returns whether a review is due.
+    fn saw(&self, need: Need, metadata: Option<&ObjectMeta>) -> bool {
+        let mut known = self.lock();
+        let Some(metadata) = metadata.filter(|metadata| is_marked(metadata)) else {
+            known.marked.remove(&need);
+            return known.claims.values().any(|claim| claim.needs.contains(&need));
+        };
+        let deleted_at = metadata.deletion_timestamp.as_ref().map(|time| time.0);
+        known.marked.insert(need, deleted_at) != Some(deleted_at)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Notes what the object needs now.
+pub async fn claim(context: &Context, object: &Live<Terraform>) -> kube::Result<()> {
+    context.in_use.set_claim(&object.key(), claim_of(context, object).await?);
+    Ok(())
+}
+
+/// Runs until it is dropped.
+pub async fn run(context: &Context) {
+    let (client, in_use) = (&context.client, &context.in_use);
+    let watches = [
+        changes::<GitRepository>(client, Kind::GitRepository).boxed(),
+        changes::<Secret>(client, Kind::Secret).boxed(),
+        changes::<ConfigMap>(client, Kind::ConfigMap).boxed(),
+    ];
+    let watching = stream::select_all(watches).for_each(async |(need, metadata)| {
+        if in_use.saw(need, Some(&metadata)) {
+            in_use.changed.notify_one();
+        }
+    });
+    let reviewing = async {
+        loop {
+            let reviewed = review(context).await;
+            if reviewed && in_use.lock().marked.values().all(Option::is_none) {
+                in_use.changed.notified().await;
+            } else {
+                let _ = tokio::time::timeout(REVIEW_AGAIN, in_use.changed.notified()).await;
+            }
+        }
+    };
+    tokio::select! { () = watching => {}, () = reviewing => {} }
+}
+
+fn changes<K: watch::Watched>(client: &Client, kind: Kind) -> impl Stream<Item = (Need, ObjectMeta)> + use<K> {
+    watch::changes::<K>(client, watcher::Config::default()).filter_map(move |change| {
+        let change = change.inspect_err(|error| tracing::warn!("can't watch {kind:?} objects: {error}")).ok();
+        std::future::ready(change.map(|it| (Need { kind, key: ObjectKey::of(&it.metadata) }, it.metadata)))
+    })
+}
+
+/// Marks what is needed and lets the rest go. Says whether all of that worked.
+async fn review(context: &Context) -> bool {
+    let (Known { claims, marked }, now) = (context.in_use.lock().clone(), Timestamp::now());
+    let needed: BTreeSet<&Need> = claims.values().flat_map(|claim| &claim.needs).collect();
+    let mut results = Vec::new();
+    for need in needed.iter().filter(|need| !marked.contains_key(need)) {
+        results.push(set_mark(context, need, true).await);
+    }
+    let mut unclaimed = BTreeMap::<Option<&str>, Vec<_>>::new();
+    for (need, deleted_at) in &marked {
+        let is_kept = match deleted_at {
+            None => needed.contains(need),
+            Some(_) => claims.values().any(|claim| claim.keeps(need, *deleted_at, now)),
+        };
+        if !is_kept {
+            let users = (!context.sources.allow_cross_namespace).then_some(need.key.namespace.as_str());
+            unclaimed.entry(users).or_default().push((need, *deleted_at));
+        }
+    }
+    for (namespace, candidates) in unclaimed {
+        results.push(release(context, namespace, candidates).await);
+    }
+    let errors = results.iter().filter_map(|result| result.as_ref().err());
+    for error in errors.filter(|error| !api_error::is_conflict(error)) {
+        tracing::warn!("can't set the finalizer {IN_USE_FINALIZER}: {}", api_error::describe(error));
+    }
+    results.iter().all(Result::is_ok)
+}
+
+/// Lets go of each candidate that no object in `namespace`, or in any, keeps.
+async fn release(
+    context: &Context,
+    namespace: Option<&str>,
+    candidates: Vec<(&Need, Option<Timestamp>)>,
+) -> kube::Result<()> {
+    let mut claims = Vec::new();
+    for object in api_error::found(Live::<Terraform>::list(&context.client, namespace).await)?.unwrap_or_default() {
+        claims.extend(claim_of(context, &object).await?);
+    }
+    for (need, deleted_at) in candidates {
+        if !claims.iter().any(|claim| claim.keeps(need, deleted_at, Timestamp::now())) {
+            set_mark(context, need, false).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn claim_of(context: &Context, object: &Live<Terraform>) -> kube::Result<Option<Claim>> {
+    let Ok(spec) = &object.spec else { return Ok(None) };
+    let is_let_go = object.is_deleting() && !object.has_finalizer(super::FINALIZER);
+    let is_disabled = Approval::new(spec.approve_plan.as_deref(), None).mode == Mode::Disabled;
+    if !spec.destroy_resources_on_deletion || is_disabled || is_let_go {
+        return Ok(None);
+    }
+    let (key, mut claim) = (object.key(), Claim { is_deleting: object.is_deleting(), ..Claim::default() });
+    spec.runner_pod_template.iter().for_each(|template| claim.add_template(&key.namespace, &template.spec));
+    if let Ok(source) = context.sources.permitted(&key, &spec.source_ref) {
+        claim.add(Kind::GitRepository, &source.namespace, &source.name);
+        // After a restart, the source must be fetched again.
+        let repository = Live::<GitRepository>::get(&context.client, &source).await?;
+        let credentials = repository.and_then(|repository| repository.spec.ok()?.secret_ref);
+        credentials.inspect(|secret| claim.add(Kind::Secret, &source.namespace, &secret.name));
+    }
+    Ok(Some(claim))
+}
+
+async fn set_mark(context: &Context, need: &Need, wanted: bool) -> kube::Result<()> {
+    let resource = match need.kind {
+        Kind::GitRepository => ApiResource::erase::<GitRepository>(&()),
+        Kind::Secret => ApiResource::erase::<Secret>(&()),
+        Kind::ConfigMap => ApiResource::erase::<ConfigMap>(&()),
+    };
+    let api = Api::<DynamicObject>::namespaced_with(context.client.clone(), &need.key.namespace, &resource);
+    let mut found = api.get_metadata_opt(&need.key.name).await?;
+    // What is being deleted takes no new finalizer.
+    let can_change = |it: &ObjectMeta| is_marked(it) != wanted && (!wanted || it.deletion_timestamp.is_none());
+    if let Some(old) = found.take_if(|it| can_change(&it.metadata)) {
+        let others = old.finalizers().iter().map(String::as_str).filter(|name| *name != IN_USE_FINALIZER);
+        let finalizers: Vec<&str> = others.chain(wanted.then_some(IN_USE_FINALIZER)).collect();
+        let patch = json!({"metadata": {"resourceVersion": old.resource_version(), "finalizers": finalizers}});
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
+        found = api_error::found(api.patch_metadata(&need.key.name, &params, &Patch::Merge(patch)).await)?;
+    }
+    context.in_use.saw(need.clone(), found.as_ref().map(|it| &it.metadata));
+    Ok(())
+}
+
+fn is_marked(metadata: &ObjectMeta) -> bool {
+    metadata.finalizers.iter().flatten().any(|name| name == IN_USE_FINALIZER)
+}
