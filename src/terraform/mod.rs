@@ -3,6 +3,8 @@
 mod act;
 mod approval;
 mod decide;
+#[cfg(test)]
+mod fixtures;
 mod messages;
 mod notices;
 mod observe;

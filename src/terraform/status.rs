@@ -339,3 +339,6 @@ fn summary(changes: &Summary) -> PlanSummary {
         forget: changes.forget.into(),
     }
 }
+
+#[cfg(test)]
+mod tests;

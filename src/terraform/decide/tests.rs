@@ -1,1 +1,464 @@
+use std::collections::BTreeSet;
 
+use proptest::prelude::*;
+
+use super::*;
+use crate::protocol::Effects;
+use crate::run::Phase::{Ended, Queued, Running, Starting};
+use crate::store::HoldReason::{ApplyInterrupted, ModuleHasOwnState, StateVanished, Takeover};
+use crate::terraform::approval::Mode;
+use crate::terraform::fixtures::Fact::*;
+use crate::terraform::fixtures::{self, Fact, ID, INTERVAL, RETRY, any_facts, at, world};
+
+fn describe(step: &Step) -> String {
+    match step {
+        Step::Apply(_) => "Apply".into(),
+        Step::CloseApply { failure, .. } => format!("Close as {:?}", failure.stage),
+        Step::FreeLock { run } => format!("Free the lock of {run}"),
+        Step::Wait(Wait::Locked { who, .. }) => format!("Locked by {who}"),
+        Step::Wait(Wait::Blocked(Obstacle::Problem(problem))) => format!("Blocked by {}", problem.reason),
+        Step::Wait(Wait::Blocked(Obstacle::Passing(_))) => "Blocked for now".into(),
+        Step::Wait(Wait::Rest { until, .. }) => format!("Rest until {}", until.duration_since(at(0)).as_secs()),
+        Step::Wait(wait) => format!("{wait:?}"),
+        step => format!("{step:?}"),
+    }
+}
+
+#[track_caller]
+fn assert_steps(table: &[(&[Fact], &str)]) {
+    for (facts, step) in table {
+        assert_eq!(describe(&decide(&world(facts))), *step, "{facts:?}");
+    }
+}
+
+#[test]
+fn a_finding_lasts_for_its_interval_and_its_basis() {
+    assert_steps(&[
+        (&[], "Plan"),
+        (&[Checked, After(INTERVAL - 1)], "Rest until 600"),
+        (&[Checked, After(INTERVAL)], "Plan"),
+        (&[CheckFailed, After(RETRY - 1)], "Rest until 15"),
+        (&[CheckFailed, After(RETRY)], "Plan"),
+        (&[Checked, NewRevision], "Rest until 600"),
+        (&[Checked, NewInputs], "Plan"),
+        (&[CheckFailed, NewInputs], "Plan"),
+        (&[Checked, VanishedState], "Plan"),
+        (&[Planned, After(INTERVAL)], "Plan"),
+    ]);
+}
+
+#[test]
+fn a_request_is_answered_by_one_plan_made_after_it() {
+    assert_steps(&[
+        (&[Checked, Requested], "Plan"),
+        (&[CheckFailed, Requested], "Plan"),
+        (&[Planned, Requested], "Plan"),
+        (&[Requested, Checked], "Rest until 600"),
+        (&[Requested, Planned, ApplyBegun, ApplySucceeded], "Rest until 600"),
+        (&[Planned, ApplyBegun, Requested, ApplySucceeded], "Plan"),
+    ]);
+}
+
+#[test]
+fn a_restart_forgets_checks_but_not_plans_or_applies() {
+    assert_steps(&[
+        (&[Checked, Restarted], "Plan"),
+        (&[Planned, Restarted], "Rest until 600"),
+        (&[Planned, Restarted, Approved], "Apply"),
+        (&[Auto, Planned, ApplyBegun, After(100), ApplySucceeded, Restarted], "Rest until 700"),
+        (&[Auto, Planned, ApplyBegun, After(100), ApplyFailed, Restarted], "Rest until 115"),
+    ]);
+}
+
+#[test]
+fn a_plan_waits_for_auto_or_its_id() {
+    assert_steps(&[
+        (&[Planned], "Rest until 600"),
+        (&[Planned, ApprovedAnother], "Rest until 600"),
+        (&[Planned, Approved, Disabled], "Rest until 600"),
+        (&[Planned, Auto], "Apply"),
+        (&[Planned, Approved, NewRevision], "Apply"),
+        (&[Planned, ApprovedAnother, Approved], "Apply"),
+    ]);
+}
+
+#[test]
+fn an_approved_plan_that_is_old_lost_or_overtaken_is_made_again() {
+    assert_steps(&[
+        (&[Approved, Planned, After(299)], "Apply"),
+        (&[Approved, Planned, After(300)], "Plan"),
+        (&[Approved, Planned, PlanLost], "Plan"),
+        (&[Approved, Planned, NewInputs], "Plan"),
+        (&[Approved, Planned, VanishedState], "Plan"),
+        (&[Approved, Planned, CheckFailed], "Rest until 15"),
+        (&[Approved, Planned, Checked], "Rest until 600"),
+    ]);
+}
+
+#[test]
+fn a_check_that_finds_the_plan_again_does_not_renew_its_file() {
+    let mut world = world(&[Approved, Planned, After(INTERVAL)]);
+    let again = fixtures::plan(&world);
+    fixtures::check(&mut world, Verdict::Planned(Box::new(again)));
+    assert_eq!(decide(&world), Step::Plan);
+}
+
+#[test]
+fn a_held_plan_needs_its_id_even_under_auto_or_deletion() {
+    let holds: [(&[Fact], _); 4] = [
+        (&[Held(Takeover)], Takeover),
+        (&[Held(ApplyInterrupted)], ApplyInterrupted),
+        (&[Held(Takeover), VanishedState], StateVanished),
+        (&[NoState, OwnBackend], ModuleHasOwnState),
+    ];
+    for (held, reason) in holds {
+        assert_eq!(world(held).hold().map(|hold| hold.reason), Some(reason));
+        assert_steps(&[
+            (&[held, &[Auto, Planned]].concat(), "Rest until 600"),
+            (&[held, &[Auto, Planned, Approved]].concat(), "Apply"),
+        ]);
+    }
+    assert_steps(&[
+        (&[Held(Takeover), Destroying, Planned], "Rest until 600"),
+        (&[Held(Takeover), Destroying, Planned, Approved], "Apply"),
+        // Once there is a state, overriding the module's backend has been agreed to.
+        (&[OwnBackend, Auto, Planned], "Apply"),
+    ]);
+}
+
+#[test]
+fn obstacles_and_suspension_stop_every_run() {
+    assert_steps(&[
+        (&[Auto, Planned, Suspended], "Suspended"),
+        (&[BadSpec, Suspended], "Suspended"),
+        (&[Auto, Planned, BadSpec], "Blocked by InvalidSpec"),
+        (&[Auto, Planned, Unfetched], "Blocked for now"),
+        (&[Auto, Planned, UnreadableState], "Blocked by Failed"),
+    ]);
+}
+
+#[test]
+fn the_state_is_put_in_order_before_anything_runs() {
+    assert_steps(&[
+        (&[UnfinishedWrite, OurLock], "MendState"),
+        (&[UnfinishedWrite, Suspended, BadSpec], "MendState"),
+        (&[UnfinishedWrite, Leaving], "MendState"),
+        (&[OurLock, Suspended], "Free the lock of run"),
+        (&[OurLock, Leaving], "Free the lock of run"),
+        (&[Auto, Planned, NewerState], "AdoptState"),
+    ]);
+}
+
+#[test]
+fn a_foreign_lock_stops_only_what_uses_the_state() {
+    assert_steps(&[
+        (&[ForeignLock], "Locked by ann@laptop"),
+        (&[ForeignLock, Auto, Planned], "Locked by ann@laptop"),
+        (&[ForeignLock, NewerState], "Locked by ann@laptop"),
+        (&[ForeignLock, UnfinishedWrite], "Locked by ann@laptop"),
+        (&[ForeignLock, Checked], "Rest until 600"),
+        (&[ForeignLock, Leaving], "Release"),
+    ]);
+}
+
+#[test]
+fn an_apply_is_followed_until_its_runner_can_not_finish_it() {
+    let table: [(&[Fact], _); 10] = [
+        (&[], "Applying"),
+        (&[Suspended, BadSpec, Leaving], "Applying"),
+        (&[UnfinishedWrite], "Applying"),
+        (&[RunnerStopping], "Applying"),
+        (&[ApplyRun(Starting), RunnerAsks], "Applying"),
+        (&[ApplyRun(Ended)], "Record"),
+        (&[RunnerAsks], "Close as Apply"),
+        (&[RunnerKilled, RunnerAsks], "Close as Interrupted"),
+        (&[RunnerMissing], "Close as Interrupted"),
+        (&[RunnerReplaced, RunnerAsks], "Close as Interrupted"),
+    ];
+    for (facts, step) in table {
+        assert_steps(&[(&[&[Planned, OurLock, ApplyBegun], facts].concat(), step)]);
+    }
+}
+
+#[test]
+fn a_queued_run_is_withdrawn_unless_it_is_still_the_one_wanted() {
+    assert_steps(&[
+        (&[PlanRun(Queued)], "Planning"),
+        (&[PlanRun(Queued), NewRevision], "Planning"),
+        (&[PlanRun(Queued), NewInputs], "Withdraw"),
+        (&[PlanRun(Queued), Suspended], "Withdraw"),
+        (&[PlanRun(Queued), Leaving], "Withdraw"),
+        (&[Planned, PlanRun(Queued), Approved], "Withdraw"),
+        (&[Auto, Planned, ApplyRun(Queued)], "Applying"),
+        (&[Auto, Planned, ApplyRun(Queued), Manual], "Withdraw"),
+        (&[Auto, Planned, ApplyRun(Queued), After(300)], "Withdraw"),
+        // The lock may be this very run's, taken since the queue was read.
+        (&[Auto, Planned, ApplyRun(Queued), OurLock], "Withdraw"),
+    ]);
+}
+
+#[test]
+fn a_started_plan_holds_up_only_other_runs_and_a_started_apply_everything() {
+    assert_steps(&[
+        (&[PlanRun(Running), NewInputs], "Planning"),
+        (&[Planned, PlanRun(Running), Approved], "Planning"),
+        (&[Checked, PlanRun(Starting)], "Planning"),
+        (&[PlanRun(Running), Suspended], "Suspended"),
+        (&[PlanRun(Running), Leaving], "Release"),
+        (&[PlanRun(Ended), Leaving], "Record"),
+        (&[Auto, Planned, ApplyRun(Starting), OurLock, Leaving], "Applying"),
+    ]);
+}
+
+#[test]
+fn deletion_waits_only_for_what_there_may_be_to_destroy() {
+    assert_steps(&[
+        (&[Leaving, Suspended, BadSpec, UnreadableState, Held(ApplyInterrupted)], "Release"),
+        (&[Destroying, NoState, Suspended, BadSpec], "Release"),
+        (&[Destroying, NoState, Held(Takeover)], "Release"),
+        (&[Destroying, NoState, AppliedElsewhere, BadSpec], "Blocked by InvalidSpec"),
+        (&[Destroying, UnreadableState], "Blocked by Failed"),
+        (&[Destroying, Suspended], "Suspended"),
+        (&[Destroying], "Plan"),
+        (&[Destroying, Planned], "Apply"),
+        (&[Destroying, Planned, ApplyBegun, ApplyFailed], "Rest until 15"),
+        (&[Destroying, Planned, ApplyBegun, ApplySucceeded], "Release"),
+        (&[Destroying, Checked], "Release"),
+        (&[Destroying, VanishedState, Checked], "Blocked by DeletionHeld"),
+        (&[Destroying, NoState, Held(ApplyInterrupted), Checked], "Blocked by DeletionHeld"),
+    ]);
+}
+
+#[test]
+fn only_inputs_that_were_planned_last_are_routine() {
+    let table: [(&[Fact], _); 7] = [
+        (&[], false),
+        (&[Checked, NewRevision], true),
+        (&[CheckFailed], true),
+        (&[Planned, Restarted], true),
+        (&[Planned, ApplyBegun, ApplyFailed], true),
+        (&[Checked, NewInputs], false),
+        (&[Planned, ApplyBegun, ApplySucceeded, NewInputs], false),
+    ];
+    for (facts, is_routine) in table {
+        assert_eq!(world(facts).is_routine(), is_routine, "{facts:?}");
+    }
+}
+
+#[test]
+fn a_time_out_of_range_is_never() {
+    assert_eq!(later(at(0), Duration::MAX), Timestamp::MAX);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(4000))]
+
+    #[test]
+    fn only_a_fresh_approved_plan_of_the_current_basis_is_applied(facts in any_facts()) {
+        let world = world(&facts);
+        let Step::Apply(plan) = decide(&world) else { return Ok(()) };
+        let (ledger, state) = (&world.ledger, world.state.as_ref().unwrap());
+        let is_automatic = world.approval.mode == Mode::Auto || world.life == Life::Destroying;
+        let is_held = ledger.hold.is_some()
+            || state.standing != Standing::Recorded
+            || (state.digest.is_none() && world.desired.as_ref().unwrap().own_state.is_some());
+        prop_assert!(world.approval.ids.contains(&ID.to_owned()) || (is_automatic && !is_held));
+        prop_assert!(world.approval.mode != Mode::Disabled && !world.suspended && world.life != Life::Leaving);
+        prop_assert!(world.lock == Lock::Free && world.run.is_none());
+        prop_assert!(ledger.apply.is_none() && !ledger.unfinished_write);
+        prop_assert!(world.now.duration_since(plan.confirmed_at).as_secs() < 300);
+        prop_assert_eq!(world.basis(), Some(plan.basis.clone()));
+        prop_assert_eq!(ledger.plan.as_ref(), Some(&*plan));
+    }
+
+    #[test]
+    fn an_apply_that_has_begun_or_may_yet_keeps_its_object_lock_and_state(facts in any_facts()) {
+        let world = world(&facts);
+        if world.ledger.apply.is_some() || world.run.as_ref().is_some_and(|run| run.applies.is_some()) {
+            let step = decide(&world);
+            let leaves_it_alone =
+                matches!(step, Step::Record | Step::Withdraw | Step::CloseApply { .. } | Step::Wait(Wait::Applying));
+            prop_assert!(leaves_it_alone, "{step:?}");
+        }
+    }
+
+    #[test]
+    fn a_destroy_is_not_given_up_while_the_state_is_in_doubt(facts in any_facts()) {
+        let world = world(&[&[Destroying], &facts[..]].concat());
+        if world.life == Life::Destroying && decide(&world) == Step::Release {
+            prop_assert!(world.state.is_ok_and(|state| !matches!(state.standing, Standing::Diverged(_))));
+            prop_assert!(!world.ledger.unfinished_write);
+            prop_assert_ne!(world.ledger.hold.map(|hold| hold.reason), Some(ApplyInterrupted));
+        }
+    }
+
+    #[test]
+    fn a_rest_ends_in_the_future_and_a_plan_follows_it(facts in any_facts()) {
+        let mut world = world(&facts);
+        let Step::Wait(Wait::Rest { until, .. }) = decide(&world) else { return Ok(()) };
+        prop_assert!(until > world.now);
+        (world.now, world.lock) = (until, Lock::Free);
+        prop_assert_eq!(decide(&world), Step::Plan);
+    }
+}
+
+/// `decide` and the real ledger, with a model of the runner and the cloud.
+struct Simulation {
+    world: World,
+    /// The inputs that the infrastructure matches.
+    cloud: Option<String>,
+    applied: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Event {
+    Happens(Fact),
+    /// The run moves on by one phase.
+    Work,
+    Drift,
+    ApproveWaitingPlan,
+}
+
+impl Simulation {
+    fn after(events: &[Event]) -> Self {
+        let mut simulation = Self { world: world(&[]), cloud: None, applied: BTreeSet::new() };
+        for event in events {
+            match event {
+                Event::Happens(fact) => fact.befall(&mut simulation.world),
+                Event::Work => simulation.work(),
+                Event::Drift => simulation.cloud = None,
+                Event::ApproveWaitingPlan => simulation.approve(),
+            }
+            simulation.reconcile();
+        }
+        simulation
+    }
+
+    fn approve(&mut self) {
+        self.world.approval.ids.extend(self.world.ledger.plan.as_ref().map(|plan| plan.id.clone()));
+    }
+
+    fn reconcile(&mut self) -> Wait {
+        for _ in 0..8 {
+            let world = &mut self.world;
+            match decide(world) {
+                Step::Wait(wait) => return wait,
+                Step::Plan => PlanRun(Queued).befall(world),
+                Step::Apply(plan) => world.run = Some(fixtures::run(world, Some(plan.id), Queued)),
+                Step::Withdraw => world.run = None,
+                Step::FreeLock { .. } => world.lock = Lock::Free,
+                Step::AdoptState => fixtures::store_state(world, "newer"),
+                Step::CloseApply { run, .. } => {
+                    let hold = fixtures::hold(ApplyInterrupted);
+                    world.ledger.end_apply(&run, Some(fixtures::failure()), Some(hold), world.now);
+                    world.run = None;
+                }
+                Step::Record => self.record(),
+                step @ (Step::MendState | Step::Release) => panic!("nothing calls for {step:?}"),
+            }
+        }
+        panic!("a reconcile doesn't end: {:?}", self.world);
+    }
+
+    fn record(&mut self) {
+        let world = &mut self.world;
+        let Some(basis) = world.run.take().map(|run| run.basis).filter(|it| Some(it) == world.basis().as_ref()) else {
+            return;
+        };
+        let id = world.ledger.plan_id(&basis, &Effects::default());
+        world.ledger.plan = (self.cloud != Some(basis.inputs)).then(|| Plan { id, ..fixtures::plan(world) });
+        let verdict = world.ledger.plan.clone().map_or(Verdict::NoDrift, |plan| Verdict::Planned(Box::new(plan)));
+        fixtures::check(world, verdict);
+    }
+
+    fn work(&mut self) {
+        let world = &mut self.world;
+        world.runner = Some(fixtures::runner(Health::Running));
+        if let Some(apply) = &world.ledger.apply {
+            self.cloud = Some(apply.plan.basis.inputs.clone());
+            fixtures::store_state(world, &format!("after apply {}", self.applied.len()));
+            ApplySucceeded.befall(world);
+            world.run = None;
+        } else if let Some(run) = &mut world.run {
+            run.phase = if run.phase == Queued { Running } else { Ended };
+            let Some(id) = run.applies.clone() else { return };
+            let is_automatic = world.approval.mode == Mode::Auto && world.ledger.hold.is_none();
+            assert!(!world.suspended && (is_automatic || world.approval.ids.contains(&id)), "{id} is not approved");
+            assert!(self.applied.insert(id), "an id is applied twice");
+            [OurLock, ApplyBegun].iter().for_each(|fact| fact.befall(world));
+            assert!(world.ledger.apply.is_some(), "the ledger refuses an apply that was decided on");
+        }
+    }
+
+    /// Works until there is only resting left, and returns how many phases that took.
+    fn settle(&mut self) -> usize {
+        for phases in 0..16 {
+            if matches!(self.reconcile(), Wait::Rest { .. }) {
+                return phases;
+            }
+            self.work();
+        }
+        panic!("it never comes to rest: {:?}", self.world);
+    }
+}
+
+fn any_events() -> impl Strategy<Value = Vec<Event>> {
+    let facts = vec![
+        Auto,
+        Auto,
+        Manual,
+        NewInputs,
+        NewerState,
+        Requested,
+        Restarted,
+        RunnerKilled,
+        After(RETRY),
+        After(INTERVAL),
+    ];
+    let event = prop_oneof![
+        8 => Just(Event::Work),
+        4 => prop::sample::select(facts).prop_map(Event::Happens),
+        1 => Just(Event::Drift),
+        1 => Just(Event::ApproveWaitingPlan),
+    ];
+    prop::collection::vec(event, 0..60)
+}
+
+proptest! {
+    #[test]
+    fn after_any_history_auto_converges_and_then_only_checks(events in any_events()) {
+        let mut simulation = Simulation::after(&events);
+        simulation.settle();
+        [Auto, After(INTERVAL)].iter().for_each(|fact| fact.befall(&mut simulation.world));
+        simulation.settle();
+        if simulation.world.hold().is_some() {
+            simulation.approve();
+            simulation.settle();
+        }
+        prop_assert_eq!(simulation.cloud.clone(), simulation.world.basis().map(|basis| basis.inputs));
+
+        let applies = simulation.world.ledger.applies;
+        for (pause, phases) in [(INTERVAL - 1, 0), (1, 2), (0, 0), (INTERVAL, 2)] {
+            After(pause).befall(&mut simulation.world);
+            prop_assert_eq!(simulation.settle(), phases);
+        }
+        prop_assert_eq!(simulation.world.ledger.applies, applies);
+    }
+
+    #[test]
+    fn approvals_left_in_place_do_not_repair_the_same_drift_again(events in any_events()) {
+        let mut simulation = Simulation::after(&events);
+        Manual.befall(&mut simulation.world);
+        for approves in [true, false] {
+            simulation.settle();
+            simulation.cloud = None;
+            After(INTERVAL).befall(&mut simulation.world);
+            simulation.settle();
+            if approves {
+                simulation.approve();
+                simulation.settle();
+            }
+            prop_assert_eq!(simulation.cloud.is_some(), approves);
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Worlds for the tests of `decide` and `status`, each built from a list of facts.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use proptest::prelude::*;
+
+use super::approval::{Approval, Mode};
+use super::decide::later;
+use super::world::{Desired, Finding, Life, Obstacle, Run, State, Verdict, World};
+use crate::conditions::Problem;
+use crate::protocol::Summary;
+use crate::run::{Health, Phase, Runner};
+use crate::store::{Apply, Basis, Hold, HoldReason, Ledger, Lock, Plan, Standing};
+
+pub const ID: &str = "plan-0123456789ab";
+pub const INTERVAL: u64 = 600;
+pub const RETRY: u64 = 15;
+
+/// Declares `Fact`, with what each does to the world.
+macro_rules! facts {
+    ($world:ident; $($name:ident $(($value:ident: $type:ty = $samples:expr))? => $effect:expr,)*) => {
+        #[derive(Clone, Copy, Debug)]
+        pub enum Fact { $($name $(($type))?,)* }
+
+        impl Fact {
+            pub fn befall(self, $world: &mut World) {
+                match self { $(Self::$name $(($value))? => $effect,)* }
+            }
+        }
+
+        pub fn any_fact() -> impl Strategy<Value = Fact> {
+            let mut all = Vec::new();
+            $(all.extend(facts!(@samples $name $($samples)?));)*
+            prop::sample::select(all)
+        }
+    };
+    (@samples $name:ident) => { [Fact::$name] };
+    (@samples $name:ident $samples:expr) => { $samples.map(Fact::$name) };
+}
+
+const HOLDS: [HoldReason; 2] = [HoldReason::Takeover, HoldReason::ApplyInterrupted];
+const PHASES: [Phase; 4] = [Phase::Queued, Phase::Starting, Phase::Running, Phase::Ended];
+
+facts! { world;
+    After(seconds: u64 = [RETRY, 300, INTERVAL]) => world.now = later(world.now, Duration::from_secs(seconds)),
+    Auto => world.approval.mode = Mode::Auto,
+    Manual => world.approval.mode = Mode::Manual,
+    // Observing never gives both `disable` and `Destroying`.
+    Disabled => if world.life != Life::Destroying { world.approval.mode = Mode::Disabled },
+    Destroying => if world.approval.mode != Mode::Disabled { world.life = Life::Destroying },
+    Leaving => world.life = Life::Leaving,
+    Approved => world.approval.ids.push(ID.into()),
+    ApprovedAnother => world.approval.ids.push("plan-ffffffffffff".into()),
+    Suspended => world.suspended = true,
+    Requested => world.request = Some("now".into()),
+    AppliedElsewhere => world.applied_elsewhere = true,
+
+    NewInputs => world.desired.iter_mut().for_each(|desired| desired.inputs += "+"),
+    NewRevision => world.desired.iter_mut().for_each(|desired| desired.revision = "main@2".into()),
+    OwnBackend => world.desired.iter_mut().for_each(|desired| desired.own_state = Some("backend.tf".into())),
+    BadSpec => world.desired = Err(bad_spec().into()),
+    Unfetched => world.desired = Err(Obstacle::Passing("Waiting for the source".into())),
+
+    NoState => find_state(world, None, Standing::Recorded),
+    NewerState => find_state(world, Some("newer"), Standing::Newer),
+    VanishedState => find_state(world, None, Standing::Diverged(hold(HoldReason::StateVanished))),
+    UnreadableState => world.state = Err(failure()),
+    UnfinishedWrite => world.ledger.unfinished_write = true,
+    Held(reason: HoldReason = HOLDS) => world.ledger.hold = Some(hold(reason)),
+    OurLock => world.lock = Lock::Ours { run: "run".into() },
+    ForeignLock => world.lock = Lock::Foreign { id: "uuid".into(), who: "ann@laptop".into() },
+
+    Checked => check(world, Verdict::NoDrift),
+    CheckFailed => check(world, Verdict::Failed(failure())),
+    Planned => {
+        world.ledger.plan = Some(plan(world));
+        check(world, Verdict::Planned(Box::new(plan(world))))
+    },
+    PlanLost => world.ledger.plan = None,
+    ApplyBegun => if let Some(plan) = world.ledger.plan.clone() {
+        world.ledger.begin_apply(Apply { run: "run".into(), runner: "runner".into(), plan, began_at: world.now });
+    },
+    ApplySucceeded => world.ledger.end_apply("run", None, None, world.now),
+    ApplyFailed => world.ledger.end_apply("run", Some(failure()), None, world.now),
+    Restarted => (world.last_check, world.run) = (None, None),
+
+    PlanRun(phase: Phase = PHASES) => world.run = Some(run(world, None, phase)),
+    ApplyRun(phase: Phase = PHASES) => world.run = Some(run(world, Some(ID.into()), phase)),
+    RunnerAsks => world.runner_is_asking = true,
+    RunnerMissing => world.runner = None,
+    RunnerReplaced => world.runner.iter_mut().for_each(|runner| runner.id = "another".into()),
+    RunnerStopping => world.runner = Some(runner(Health::Stopping)),
+    RunnerKilled => world.runner = Some(runner(Health::Ended("OOMKilled".into()))),
+    RunnerUnscheduled => world.runner = Some(runner(Health::Starting(Some("Unschedulable".into())))),
+}
+
+/// An object in manual mode, with a state and a warm runner, that nothing is known about but `facts`.
+pub fn world(facts: &[Fact]) -> World {
+    let mut world = World {
+        now: at(0),
+        life: Life::Alive,
+        suspended: false,
+        approval: Approval::new(None, None),
+        retry_interval: Duration::from_secs(RETRY),
+        request: None,
+        desired: Ok(Desired {
+            inputs: "inputs".into(),
+            revision: "main@1".into(),
+            destroy: false,
+            interval: Duration::from_secs(INTERVAL),
+            own_state: None,
+        }),
+        ledger: Ledger::new("app"),
+        state: Ok(State { digest: None, has_resources: true, standing: Standing::Recorded }),
+        lock: Lock::Free,
+        run: None,
+        runner: Some(runner(Health::Running)),
+        runner_is_asking: false,
+        last_check: None,
+        applied_elsewhere: false,
+    };
+    store_state(&mut world, "state");
+    facts.iter().for_each(|fact| fact.befall(&mut world));
+    world
+}
+
+/// Most lists have a plan in them, so that many are one fact away from an apply.
+pub fn any_facts() -> impl Strategy<Value = Vec<Fact>> {
+    use Fact::*;
+    let cores: [&[Fact]; 5] =
+        [&[], &[Planned], &[Auto, Planned], &[Planned, Approved], &[Auto, Planned, ApplyBegun, ApplySucceeded]];
+    let some = |most| prop::collection::vec(any_fact(), 0..=most);
+    (some(2), prop::sample::select(cores.to_vec()), some(4))
+        .prop_map(|(before, core, after)| [&before[..], core, &after[..]].concat())
+}
+
+pub fn store_state(world: &mut World, digest: &str) {
+    let version = serde_json::json!({"stored": {"digest": digest, "parts": 1}, "lineage": "lineage", "serial": 1});
+    world.ledger.state = serde_json::from_value(version).unwrap();
+    find_state(world, Some(digest), Standing::Recorded);
+}
+
+fn find_state(world: &mut World, digest: Option<&str>, standing: Standing) {
+    world.state = Ok(State { digest: digest.map(str::to_owned), has_resources: digest.is_some(), standing });
+}
+
+pub fn at(seconds: u64) -> Timestamp {
+    later(Timestamp::constant(1_800_000_000, 500), Duration::from_secs(seconds))
+}
+
+pub fn plan(world: &World) -> Plan {
+    Plan {
+        id: ID.into(),
+        basis: basis(world),
+        revision: "main@1".into(),
+        request: world.request.clone(),
+        found_at: world.now,
+        confirmed_at: world.now,
+        changes: Some(Summary { add: 1, examples: vec!["create aws_instance.web".into()], ..Summary::default() }),
+        ..Plan::default()
+    }
+}
+
+pub fn check(world: &mut World, verdict: Verdict) {
+    world.last_check = Some(Finding { basis: basis(world), at: world.now, request: world.request.clone(), verdict });
+}
+
+pub fn run(world: &World, applies: Option<String>, phase: Phase) -> Run {
+    Run { id: "run".into(), basis: basis(world), applies, phase, since: world.now }
+}
+
+pub fn runner(health: Health) -> Runner {
+    Runner { id: "runner".into(), title: "pod app-tf-runner".into(), fingerprint: String::new(), health }
+}
+
+pub fn hold(reason: HoldReason) -> Hold {
+    Hold { reason, message: format!("Because of {reason:?}") }
+}
+
+pub fn bad_spec() -> Problem {
+    Problem::stall("InvalidSpec", "the spec is wrong")
+}
+
+pub fn failure() -> Problem {
+    Problem::retry("Failed", "it failed")
+}
+
+fn basis(world: &World) -> Basis {
+    world.basis().unwrap_or_default()
+}
