@@ -61,6 +61,8 @@ pub struct Job {
     pub provider_lock: Option<String>,
     /// Values that must not be printed or reported.
     pub secrets: Vec<String>,
+    /// Variables that come from Secrets. A pod that starts late can have newer values than `secrets`.
+    pub secret_variables: Vec<String>,
     pub task: Task,
 }
 

@@ -51,7 +51,7 @@ pub async fn start(folder: &Folder, tools: &Tools, servers: &Servers) -> Result<
 fn write_runner_defaults(folder: &Folder, tools: &Tools) -> Result<PathBuf> {
     let cli_config = folder.controller().join("tofurc");
     write_private(&cli_config, &tools.cli_config())?;
-    let mut defaults = json!({"env": {"TF_CLI_CONFIG_FILE": cli_config, "CHECKPOINT_DISABLE": "1"}});
+    let mut defaults = json!({"env": {"TF_CLI_CONFIG_FILE": cli_config, "FURROW_ENGINE": "tofu"}});
     // Providers outside the mirror may need the user's proxy.
     for name in ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"] {
         if let Ok(value) = env::var(name).or_else(|_| env::var(name.to_lowercase())) {

@@ -102,7 +102,8 @@ impl Caller {
 
     /// A runner on a node that was lost has no pod, and may still have a state to hand in.
     fn has_recorded_apply(&self, ledger: &Ledger) -> bool {
-        ledger.apply.iter().chain(ledger.last_apply.as_ref().map(|last| &last.apply)).any(|apply| self.made(apply))
+        ledger.apply.as_ref().is_some_and(|apply| self.made(apply))
+            || ledger.lost_runs.iter().any(|lost| lost.runner == self.runner && lost.run == self.run)
     }
 
     fn made(&self, apply: &Apply) -> bool {
@@ -192,8 +193,8 @@ async fn state(caller: Caller, body: Bytes) -> Result<StatusCode, Refusal> {
     let is_in_progress = ledger.apply.as_ref().is_some_and(|apply| caller.made(apply));
     let stored = async {
         if !(is_in_progress && store.write_state(&caller.run, &state).await?) {
-            let secret = store.set_state_aside(&state).await?;
-            tracing::warn!(object = %key, "a state came from an apply that was given up for lost; it is in Secret {secret:?}");
+            store.set_state_aside(&caller.run, &state).await?;
+            caller.runs.wake(key);
         }
         Ok(StatusCode::NO_CONTENT)
     };
@@ -212,8 +213,8 @@ async fn report(caller: Caller, Json(report): Json<Report>) -> Result<StatusCode
     let store = caller.store();
     let is_recorded = caller.has_recorded_apply(&store.read_ledger().await?);
     match &report {
-        Report::Applied if is_recorded => commit::end_apply(&store, &caller.run, None).await?,
-        Report::Failed(failure) if is_recorded => commit::end_apply(&store, &caller.run, Some(failure)).await?,
+        Report::Applied if is_recorded => commit::end_apply(&store, &caller.run, None, false).await?,
+        Report::Failed(failure) if is_recorded => commit::end_apply(&store, &caller.run, Some(failure), false).await?,
         _ if handed.is_none() => return Err(Refusal::RunOver),
         _ => {}
     }

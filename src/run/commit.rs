@@ -10,7 +10,7 @@ use crate::conditions::Problem;
 use crate::live::Live;
 use crate::object_key::ObjectKey;
 use crate::protocol::{Failure, Stage};
-use crate::store::{Apply, Hold, HoldReason, Store};
+use crate::store::{Apply, Hold, HoldReason, Ledger, Store};
 
 /// Takes the lock, reads the approval and the state afresh, and writes the apply into the ledger.
 ///
@@ -32,14 +32,21 @@ pub async fn begin_apply(
     {
         return Ok(false);
     }
-    let apply =
-        Apply { run: run.to_owned(), runner: runner.to_owned(), plan: plan.clone(), began_at: Timestamp::now() };
+    let apply = Apply {
+        run: run.to_owned(),
+        runner: runner.to_owned(),
+        plan: plan.clone(),
+        began_at: Timestamp::now(),
+        hold: approved.hold.clone(),
+    };
     // If the state had diverged, approving a plan of it has chosen it.
     store.adopt_state(state.as_ref(), |ledger| ledger.begin_apply(apply.clone())).await
 }
 
 /// Closes the apply `run`, if it is still in progress.
-pub async fn end_apply(store: &Store, run: &str, failure: Option<&Failure>) -> Result<(), Problem> {
+///
+/// `is_lost` says that its runner was not seen to end.
+pub async fn end_apply(store: &Store, run: &str, failure: Option<&Failure>, is_lost: bool) -> Result<(), Problem> {
     let hold = failure.filter(|failure| failure.stage == Stage::Interrupted).map(|failure| Hold {
         reason: HoldReason::ApplyInterrupted,
         message: format!(
@@ -47,7 +54,16 @@ pub async fn end_apply(store: &Store, run: &str, failure: Option<&Failure>) -> R
             failure.message.lines().next().unwrap_or_default()
         ),
     });
-    store.update_ledger(|ledger| ledger.end_apply(run, failure.map(problem_of), hold.clone(), Timestamp::now())).await
+    let end = |ledger: &mut Ledger| {
+        if is_lost {
+            ledger.lose_run(run);
+        }
+        // Updates and deletions are found again by the next plan. Creations are not.
+        let creates = |apply: &Apply| apply.plan.changes.as_ref().is_some_and(|changes| changes.add > 0);
+        let hold = hold.clone().filter(|_| is_lost || ledger.apply.as_ref().is_some_and(creates));
+        ledger.end_apply(run, failure.map(problem_of), hold, Timestamp::now());
+    };
+    store.update_ledger(end).await
 }
 
 async fn still_approved(client: &Client, key: &ObjectKey, approved: &Approved) -> Result<bool, Problem> {

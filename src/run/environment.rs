@@ -22,6 +22,8 @@ pub struct Environment {
     pub values: Values,
     /// The values that came from Secrets.
     pub secrets: BTreeSet<String>,
+    /// The variables that did.
+    pub secret_variables: BTreeSet<String>,
     /// Variables whose value only a kubelet knows, such as the node's name.
     pub left_to_kubelet: BTreeSet<String>,
 }
@@ -35,16 +37,16 @@ impl Environment {
     ) -> Result<Self, Problem> {
         let mut resolver = Resolver { client, key, found: Self { values: defaults.clone(), ..Self::default() } };
         for source in &spec.env_from {
-            let mut values = Values::new();
+            let (mut values, prefix) = (Values::new(), source.prefix.as_deref().unwrap_or_default());
             if let Some(from) = &source.config_map_ref {
                 values.extend(resolver.config_map(&from.name, from.optional).await?);
             }
             if let Some(from) = &source.secret_ref {
                 let secret = resolver.secret(&from.name, from.optional).await?;
                 resolver.found.secrets.extend(secret.values().cloned());
+                resolver.found.secret_variables.extend(secret.keys().map(|name| format!("{prefix}{name}")));
                 values.extend(secret);
             }
-            let prefix = source.prefix.as_deref().unwrap_or_default();
             resolver.found.values.extend(values.into_iter().map(|(name, value)| (format!("{prefix}{name}"), value)));
         }
         for variable in &spec.env {
@@ -74,6 +76,7 @@ impl Resolver<'_> {
         if let Some(from) = &source.secret_key_ref {
             let value = self.secret(&from.name, from.optional).await?.remove(&from.key);
             self.found.secrets.extend(value.clone());
+            self.found.secret_variables.insert(name.to_owned());
             return required(value, from.optional, format!("key {:?} of Secret {:?}", from.key, from.name));
         }
         if let Some(from) = &source.config_map_key_ref {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Blueprint;
 use crate::protocol::Job;
-use crate::store::{Basis, Plan};
+use crate::store::{Basis, Hold, Plan};
 
 pub struct Order {
     pub job: Job,
@@ -28,6 +28,8 @@ pub enum Purpose {
 /// An approval as it was seen. The apply begins only if all of it still holds.
 pub struct Approved {
     pub plan: Plan,
+    /// What the plan was held for.
+    pub hold: Option<Hold>,
     pub not_after: Timestamp,
     /// The generation covers `approvePlan`, `suspend` and deletion.
     pub generation: Option<i64>,

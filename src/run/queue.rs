@@ -1,6 +1,6 @@
 //! Who runs next, and who may keep a runner. Plain data: no clock, no I/O.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -74,15 +74,17 @@ pub struct Queue<T> {
     pub runs: HashMap<ObjectKey, Run<T>>,
     pub places: HashMap<ObjectKey, Place>,
     pub contacts: HashMap<ObjectKey, Contact>,
-    /// The ticket at which each namespace last started a run.
+    /// Objects that keep their turn between a plan and its apply, which a long wait would make stale.
+    pub lingering: HashSet<ObjectKey>,
+    /// The ticket at which each namespace last got a turn or a place.
     last_served: HashMap<String, u64>,
     tickets: u64,
 }
 
 impl<T: Clone> Queue<T> {
     pub fn new(limits: Limits) -> Self {
-        let (runs, places, contacts, last_served) = Default::default();
-        Self { limits, runs, places, contacts, last_served, tickets: 0 }
+        let (runs, places, contacts, lingering, last_served) = Default::default();
+        Self { limits, runs, places, contacts, lingering, last_served, tickets: 0 }
     }
 
     pub fn snapshot(&self, key: &ObjectKey) -> Snapshot<T> {
@@ -116,12 +118,13 @@ impl<T: Clone> Queue<T> {
     pub fn start(&mut self, key: &ObjectKey, now: Timestamp) -> Option<T> {
         let rank = self.rank(key, self.runs.get(key).filter(|run| self.is_ready(key, run))?);
         let busy = self.runs.values().filter(|run| matches!(run.phase, Phase::Starting | Phase::Running)).count();
-        let ahead = self.runs.iter().filter(|(other, run)| self.is_ready(other, run) && self.rank(other, run) < rank);
-        if busy + ahead.count() >= self.limits.concurrent {
+        let lingering = self.lingering.iter().filter(|other| *other != key).count();
+        let is_first = !self.runs.iter().any(|(other, run)| self.is_ready(other, run) && self.rank(other, run) < rank);
+        if busy + lingering >= self.limits.concurrent || !is_first {
             return None;
         }
-        self.tickets += 1;
-        self.last_served.insert(key.namespace.clone(), self.tickets);
+        self.lingering.remove(key);
+        self.note_served(key);
         let run = self.runs.get_mut(key)?;
         (run.phase, run.since) = (Phase::Starting, now);
         Some(run.order.clone())
@@ -136,7 +139,11 @@ impl<T: Clone> Queue<T> {
         let free = self.limits.max_runners.saturating_sub(self.places.len());
         let mut woken: Vec<ObjectKey> = waiting.iter().take(free).map(|(_, key)| (*key).clone()).collect();
         let unserved = waiting.len() - woken.len();
-        self.places.extend(woken.iter().map(|key| (key.clone(), Place::default())));
+        for key in &woken {
+            self.places.insert(key.clone(), Place::default());
+            // Or a namespace whose pods never start would always be first.
+            self.note_served(key);
+        }
 
         let coming_free = self.places.values().filter(|place| place.reclaimed).count();
         let mut idle: Vec<_> =
@@ -151,6 +158,11 @@ impl<T: Clone> Queue<T> {
 
     pub fn queued(&self) -> usize {
         self.runs.values().filter(|run| run.phase == Phase::Queued).count()
+    }
+
+    fn note_served(&mut self, key: &ObjectKey) {
+        self.tickets += 1;
+        self.last_served.insert(key.namespace.clone(), self.tickets);
     }
 
     fn is_ready(&self, key: &ObjectKey, run: &Run<T>) -> bool {

@@ -102,12 +102,18 @@ impl Runs {
         self.edit(|inner| inner.outcomes.remove(key).inspect(|_| drop(inner.queue.runs.remove(key))))
     }
 
+    /// Gives up the turn that the object has kept since its plan ended.
+    pub fn end_turn(&self, key: &ObjectKey) {
+        self.edit(|inner| inner.queue.lingering.remove(key));
+    }
+
     /// Drops all that is held for an object that is gone.
     pub fn forget(&self, key: &ObjectKey) {
         self.edit(|inner| {
             inner.outcomes.remove(key);
             inner.refused_uploads.remove(key);
             inner.queue.runs.remove(key);
+            inner.queue.lingering.remove(key);
             inner.queue.places.remove(key);
             inner.queue.contacts.remove(key);
         });
@@ -211,7 +217,9 @@ impl Runs {
             };
             match result {
                 Some(result) => {
-                    run.phase = Phase::Ended;
+                    if std::mem::replace(&mut run.phase, Phase::Ended) == Phase::Running {
+                        queue.lingering.insert(key.clone());
+                    }
                     outcomes
                         .insert(key.clone(), Outcome { order: run.order.clone(), ended_at: Timestamp::now(), result });
                 }
@@ -260,7 +268,8 @@ impl Runs {
     pub(super) fn start(&self, key: &ObjectKey, runner: &str) -> Option<Arc<Order>> {
         let mut inner = self.lock();
         inner.queue.runs.get(key).filter(|run| run.runner.as_deref() == Some(runner))?;
-        inner.queue.start(key, Timestamp::now())
+        // The next in line may have been waiting only for this one.
+        inner.queue.start(key, Timestamp::now()).inspect(|_| self.changed.notify_waiters())
     }
 
     pub(super) fn edit_run<T>(

@@ -95,6 +95,10 @@ impl<T> Situation<'_, T> {
             Some(Runner { title, health: Health::Ended(cause), .. }) => {
                 Upkeep::Fail(format!("the runner {title} ended during its job: {cause}"))
             }
+            // On a lost node it stays so, and would keep its turn. An apply is never judged here.
+            Some(Runner { title, health: Health::Stopping, .. }) => {
+                Upkeep::Fail(format!("the runner {title} was stopped during its job"))
+            }
             Some(_) => Upkeep::Leave,
         }
     }

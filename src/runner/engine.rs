@@ -16,6 +16,8 @@ use crate::protocol::is_reserved_variable;
 
 /// In tofu-controller's order of preference.
 const NAMES: [&str; 2] = ["terraform", "tofu"];
+/// Picks one of them, where both are installed.
+const CHOICE: &str = "FURROW_ENGINE";
 /// How long a process that the CLI left behind may keep its output open.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
 const MOST_ERROR_TEXT: usize = 64 * 1024;
@@ -122,12 +124,15 @@ impl Engine<'_> {
 fn find_program() -> io::Result<(&'static str, PathBuf)> {
     let path = env::var_os("PATH").unwrap_or_default();
     let is_program = |file: &Path| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    (NAMES.into_iter())
-        .flat_map(|name| env::split_paths(&path).map(move |folder| (name, folder.join(name))))
+    let choice = env::var_os(CHOICE).unwrap_or_default();
+    let names: Vec<&str> = NAMES.into_iter().filter(|name| choice.is_empty() || choice == *name).collect();
+    if names.is_empty() {
+        return Err(io::Error::other(format!("{CHOICE} must be terraform or tofu")));
+    }
+    (names.iter())
+        .flat_map(|name| env::split_paths(&path).map(move |folder| (*name, folder.join(name))))
         .find(|(_, file)| is_program(file))
-        .ok_or_else(|| {
-            io::Error::other(format!("neither terraform nor tofu is on the runner's PATH, {}", path.display()))
-        })
+        .ok_or_else(|| io::Error::other(format!("no {} on the runner's PATH, {}", names.join(" or "), path.display())))
 }
 
 async fn each_line(stream: Option<impl AsyncRead + Unpin>, mut take: impl FnMut(&[u8])) {

@@ -38,13 +38,18 @@ pub async fn run(config_file: &Path) -> anyhow::Result<()> {
 
     while let Some(next) = stop.run_until_cancelled(link.next_job(config.patience)).await {
         let job = next?;
-        let mask = Mask::new(&job.secrets);
+        let mask = Mask::new(&secrets(&job));
         let report = carry_out(Session { job: &job, link: &link, workspace: &mut workspace, mask, stop: &stop }).await;
         deliver(&link, &job, &report, &stop).await;
         reap_orphans();
     }
     println!("furrow: stopped");
     Ok(())
+}
+
+fn secrets(job: &Job) -> Vec<String> {
+    let own = job.secret_variables.iter().filter_map(|name| std::env::var(name).ok());
+    job.secrets.iter().cloned().chain(own).collect()
 }
 
 async fn carry_out(mut session: Session<'_>) -> Report {

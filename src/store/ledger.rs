@@ -21,6 +21,7 @@ const FORMAT: u32 = 1;
 const KEY: &str = "ledger";
 const MOST_ATTEMPTS: usize = 10;
 const ID_DIGITS: usize = 12;
+const LOST_RUNS_KEPT: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,8 +38,10 @@ pub struct Ledger {
     pub unfinished_write: bool,
     /// Newest first.
     pub earlier_states: Vec<Version>,
-    /// The last state from a runner that had been given up for lost.
-    pub late_state: Option<Version>,
+    /// States that lost out to another, and may be the right one. They are never deleted.
+    pub set_aside: Vec<Aside>,
+    /// Applies whose runner went missing, and may still hand in a state. Newest first.
+    pub lost_runs: Vec<LostRun>,
     /// The plan that can be applied.
     pub plan: Option<Plan>,
     /// The apply in progress.
@@ -60,6 +63,19 @@ pub struct Version {
     pub serial: u64,
     /// The digest of the version that it replaced.
     pub parent: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Aside {
+    pub version: Version,
+    /// The lost run that sent it.
+    pub run: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LostRun {
+    pub run: String,
+    pub runner: String,
 }
 
 /// What a plan starts from. A plan is good only while all three stand still.
@@ -101,6 +117,8 @@ pub struct Apply {
     pub runner: String,
     pub plan: Plan,
     pub began_at: Timestamp,
+    /// The hold that its approval answered, which comes back unless the apply succeeds.
+    pub hold: Option<Hold>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -153,7 +171,8 @@ impl Ledger {
             state: None,
             unfinished_write: false,
             earlier_states: Vec::new(),
-            late_state: None,
+            set_aside: Vec::new(),
+            lost_runs: Vec::new(),
             plan: None,
             apply: None,
             last_apply: None,
@@ -183,7 +202,8 @@ impl Ledger {
     /// The commit point. Refuses unless `apply` is of the stored plan, and no other has begun since.
     pub fn begin_apply(&mut self, apply: Apply) -> bool {
         let is_current = self.plan.as_ref() == Some(&apply.plan) && self.applies == apply.plan.basis.applies;
-        if self.apply.is_some() || !is_current {
+        let is_newly_held = self.hold.is_some() && apply.hold.is_none();
+        if self.apply.is_some() || !is_current || is_newly_held {
             return false;
         }
         self.applies += 1;
@@ -197,9 +217,26 @@ impl Ledger {
         let Some(apply) = self.apply.take_if(|apply| apply.run == run) else { return };
         let inputs = apply.plan.basis.inputs.clone();
         self.settled = failure.is_none().then(|| inputs.clone());
-        self.hold = hold;
+        self.hold = hold.or(self.hold.take()).or(apply.hold.clone().filter(|_| failure.is_some()));
         let left = Basis { inputs, state: self.state_digest(), applies: self.applies };
         self.last_apply = Some(EndedApply { apply, ended_at: now, left, failure });
+    }
+
+    /// Notes that the runner of the apply `run` can't be found, and so may not have ended.
+    pub fn lose_run(&mut self, run: &str) {
+        let Some(apply) = self.apply.as_ref().filter(|apply| apply.run == run) else { return };
+        self.lost_runs.insert(0, LostRun { run: apply.run.clone(), runner: apply.runner.clone() });
+        self.lost_runs.truncate(LOST_RUNS_KEPT);
+    }
+
+    /// Lifts the hold of an interrupted apply, given that its own inputs now plan no change: all that
+    /// it was to create is then in the state. Not while its runner may live.
+    pub fn account_for_interruption(&mut self, inputs: &str) {
+        let is_accounted_for = self.last_apply.as_ref().is_some_and(|last| {
+            let is_lost = self.lost_runs.iter().any(|lost| lost.run == last.apply.run);
+            last.left.inputs == inputs && !is_lost && last.apply.hold.is_none()
+        });
+        self.hold.take_if(|hold| hold.reason == HoldReason::ApplyInterrupted && is_accounted_for);
     }
 
     /// Keeps what belongs to the state. With a new key, no old approval fits an object made again.
@@ -209,7 +246,8 @@ impl Ledger {
             state: self.state.clone(),
             unfinished_write: self.unfinished_write,
             earlier_states: self.earlier_states.clone(),
-            late_state: self.late_state.clone(),
+            set_aside: self.set_aside.clone(),
+            lost_runs: self.lost_runs.clone(),
             hold: self.hold.clone(),
             ..Self::new(&self.owner)
         }
@@ -268,7 +306,7 @@ impl Store {
     pub async fn close_ledger(&self) -> Result<(), Problem> {
         let Some((ledger, secret)) = self.read_ledger_secret().await? else { return Ok(()) };
         let in_progress = || Problem::retry(FAILED, "an apply has begun, and must end first");
-        if ledger.applies > 0 || ledger.state.is_some() || ledger.late_state.is_some() {
+        if ledger.applies > 0 || ledger.state.is_some() {
             let close = |ledger: &mut Ledger| ledger.apply.is_none().then(|| *ledger = ledger.outlive_owner());
             return self.update_ledger(close).await?.ok_or_else(in_progress);
         }

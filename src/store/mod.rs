@@ -2,6 +2,7 @@
 //!
 //! Every read goes to the API server: no cache stands between a decision and these.
 
+mod history;
 mod ledger;
 mod lock;
 mod names;

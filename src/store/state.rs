@@ -14,7 +14,7 @@ use crate::conditions::Problem;
 use crate::live::post_params;
 
 const KEY: &str = "tfstate";
-const EARLIER_STATES_KEPT: usize = 3;
+const UNREADABLE: &str = "StateUnreadable";
 
 /// How the canonical Secret stands to what the ledger last recorded.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,32 +42,34 @@ impl Store {
         }
         let unreadable = |why: String| {
             let name = self.state_name();
-            Problem::retry("StateUnreadable", format!("can't read the state in Secret {name:?}: {why}; restore it"))
+            Problem::retry(UNREADABLE, format!("can't read the state in Secret {name:?}: {why}; restore it"))
         };
         let bytes = unpack(&gzipped).map_err(|error| unreadable(error.to_string()))?;
         StateFile::parse(bytes.into()).map(Some).map_err(|error| unreadable(error.to_string()))
     }
 
     pub fn standing(&self, ledger: &Ledger, found: Option<&StateFile>) -> Standing {
-        let diverged = |reason, recorded: &Version, what: String| {
-            let (name, copy) = (self.state_name(), self.names.state_version(&recorded.stored.digest, 0));
-            let message = format!("Secret {name:?} {what}. The last state that furrow wrote is in Secret {copy:?}");
-            Standing::Diverged(Hold { reason, message })
-        };
+        let diverged = |reason, recorded, what: &str| Standing::Diverged(self.hold(reason, recorded, what));
         match (&ledger.state, found) {
             (None, None) => Standing::Recorded,
             (None, Some(_)) => Standing::Newer,
-            (Some(recorded), None) => diverged(HoldReason::StateVanished, recorded, "is gone".into()),
+            (Some(recorded), None) => diverged(HoldReason::StateVanished, recorded, "is gone"),
             (Some(recorded), Some(found)) if found.digest == recorded.stored.digest => Standing::Recorded,
             (Some(recorded), Some(found)) if found.lineage != recorded.lineage => {
-                diverged(HoldReason::StateReplaced, recorded, "now holds a state of another lineage".into())
+                diverged(HoldReason::StateReplaced, recorded, "now holds a state of another lineage")
             }
             (Some(recorded), Some(found)) if found.serial > recorded.serial => Standing::Newer,
             (Some(recorded), Some(found)) => {
                 let what = format!("was replaced by serial {}, which doesn't follow {}", found.serial, recorded.serial);
-                diverged(HoldReason::StateReplaced, recorded, what)
+                diverged(HoldReason::StateReplaced, recorded, &what)
             }
         }
+    }
+
+    fn hold(&self, reason: HoldReason, recorded: &Version, what: &str) -> Hold {
+        let (name, copy) = (self.state_name(), self.names.state_version(&recorded.stored.digest, 0));
+        let message = format!("Secret {name:?} {what}. The last state that furrow wrote is in Secret {copy:?}");
+        Hold { reason, message }
     }
 
     /// Stores a state of the apply `run`. Returns false if that apply is no longer in progress.
@@ -87,7 +89,22 @@ impl Store {
 
     /// Finishes a write that the ledger shows unfinished.
     pub async fn mend_state(&self, ledger: &Ledger) -> Result<(), Problem> {
-        let Some(Version { stored, .. }) = &ledger.state else { return Ok(()) };
+        let Some(newest @ Version { stored, parent, .. }) = &ledger.state else { return Ok(()) };
+        let found = match self.read_state().await {
+            // A write in several parts was cut short.
+            Err(problem) if problem.reason == UNREADABLE => None,
+            found => found?,
+        };
+        if found.is_some_and(|found| found.digest != stored.digest && Some(&found.digest) != parent.as_ref()) {
+            let hold = self.hold(HoldReason::StateReplaced, newest, "was written by someone else during an apply");
+            let keep_both = |ledger: &mut Ledger| {
+                if ledger.apply.is_none() && ledger.state.as_ref() == Some(newest) {
+                    ledger.keep_aside(newest.clone(), None);
+                    (ledger.unfinished_write, ledger.hold) = (false, Some(hold.clone()));
+                }
+            };
+            return self.update_ledger(keep_both).await;
+        }
         let name = |part| self.names.state_version(&stored.digest, part);
         let content = self.read_stored(stored, KEY, name).await?.ok_or_else(|| {
             Problem::retry(
@@ -115,11 +132,20 @@ impl Store {
         Ok(adopted)
     }
 
-    /// Keeps a state without making it the current one. Returns the name of its Secret.
-    pub async fn set_state_aside(&self, state: &StateFile) -> Result<String, Problem> {
+    /// Keeps a state of the lost `run` without making it the current one, and holds the next plan.
+    pub async fn set_state_aside(&self, run: &str, state: &StateFile) -> Result<(), Problem> {
         let version = self.write_version(state, &Packed::new(&state.bytes)).await?;
-        self.update_ledger(|ledger| ledger.late_state = Some(version.clone())).await?;
-        Ok(self.names.state_version(&state.digest, 0))
+        let message = format!(
+            "An apply that was given up for lost has sent its state after all. It is in Secret {:?}, and what this \
+             plan creates may exist already",
+            self.names.state_version(&state.digest, 0)
+        );
+        let keep = |ledger: &mut Ledger| {
+            ledger.hold = Some(Hold { reason: HoldReason::ApplyInterrupted, message: message.clone() });
+            ledger.keep_aside(version.clone(), Some(run))
+        };
+        self.delete_versions(self.update_ledger(keep).await?).await;
+        Ok(())
     }
 
     async fn write_version(&self, state: &StateFile, packed: &Packed) -> Result<Version, Problem> {
@@ -178,20 +204,5 @@ impl Store {
                 }
             }
         }
-    }
-}
-
-impl Ledger {
-    /// Makes `next` the current state, and returns the versions that are no longer kept.
-    pub(super) fn advance_state(&mut self, next: Option<Version>) -> Vec<Version> {
-        let parent = self.state_digest();
-        let digest = next.as_ref().map(|version| version.stored.digest.clone());
-        if digest == parent {
-            return Vec::new();
-        }
-        let previous = std::mem::replace(&mut self.state, next.map(|version| Version { parent, ..version }));
-        self.earlier_states.splice(0..0, previous);
-        self.earlier_states.retain(|version| Some(&version.stored.digest) != digest.as_ref());
-        self.earlier_states.split_off(self.earlier_states.len().min(EARLIER_STATES_KEPT))
     }
 }

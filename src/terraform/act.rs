@@ -15,8 +15,8 @@ pub async fn act(context: &Context, object: &Live<Terraform>, seen: &Observation
     let store = Store::new(&context.client, &key);
     match step {
         Step::Record => record::record(context, &key, &seen.world).await,
-        Step::CloseApply { run, failure } => {
-            run::end_apply(&store, run, Some(failure)).await?;
+        Step::CloseApply { run, failure, is_lost } => {
+            run::end_apply(&store, run, Some(failure), *is_lost).await?;
             context.runs.end(&key, run, None);
         }
         Step::MendState => store.mend_state(&seen.world.ledger).await?,

@@ -22,6 +22,8 @@ pub enum Step {
     CloseApply {
         run: String,
         failure: Failure,
+        /// The runner can't be found, so it may still be at work.
+        is_lost: bool,
     },
     MendState,
     FreeLock {
@@ -94,9 +96,12 @@ pub fn decide(world: &World) -> Step {
 }
 
 fn follow_apply(world: &World, apply: &Apply) -> Step {
-    let close = |stage, message| Step::CloseApply { run: apply.run.clone(), failure: Failure { stage, message } };
+    let runner = world.runner.as_ref().filter(|runner| runner.id == apply.runner);
+    let is_lost = runner.is_none();
+    let close =
+        |stage, message| Step::CloseApply { run: apply.run.clone(), failure: Failure { stage, message }, is_lost };
     let is_queued_here = world.run.as_ref().is_some_and(|run| run.id == apply.run);
-    match world.runner.as_ref().filter(|runner| runner.id == apply.runner) {
+    match runner {
         None => close(Stage::Interrupted, "its runner is missing, and may still be running on a lost node".into()),
         Some(runner) => match &runner.health {
             Health::Ended(cause) => close(Stage::Interrupted, format!("its runner {} ended: {cause}", runner.title)),
@@ -168,10 +173,8 @@ fn apply_or_confirm(world: &World, plan: &Plan) -> Step {
 }
 
 fn has_nothing_to_destroy(world: &World) -> bool {
-    // A spec that furrow can't serve may keep its state where furrow doesn't look.
-    let may_have_other_state = world.applied_elsewhere && world.desired.is_err();
     let is_empty = world.state.as_ref().is_ok_and(|state| !state.has_resources);
-    is_empty && !may_have_other_state && !world.hold().is_some_and(|hold| hold.reason.doubts_state())
+    is_empty && !world.hold().is_some_and(|hold| hold.reason.doubts_state())
 }
 
 /// The destroy is done, or found nothing to do.

@@ -69,7 +69,7 @@ facts! { world;
     UnfinishedWrite => world.ledger.unfinished_write = true,
     Held(reason: HoldReason = HOLDS) => world.ledger.hold = Some(hold(reason)),
     OurLock => world.lock = Lock::Ours { run: "run".into() },
-    ForeignLock => world.lock = Lock::Foreign { id: "uuid".into(), who: "ann@laptop".into() },
+    ForeignLock => world.lock = Lock::Foreign { id: "uuid".into(), who: "someone@laptop".into() },
 
     Checked => check(world, Verdict::NoDrift),
     CheckFailed => check(world, Verdict::Failed(failure())),
@@ -79,7 +79,8 @@ facts! { world;
     },
     PlanLost => world.ledger.plan = None,
     ApplyBegun => if let Some(plan) = world.ledger.plan.clone() {
-        world.ledger.begin_apply(Apply { run: "run".into(), runner: "runner".into(), plan, began_at: world.now });
+        let hold = world.hold();
+        world.ledger.begin_apply(Apply { run: "run".into(), runner: "runner".into(), plan, began_at: world.now, hold });
     },
     ApplySucceeded => world.ledger.end_apply("run", None, None, world.now),
     ApplyFailed => world.ledger.end_apply("run", Some(failure()), None, world.now),

@@ -11,7 +11,7 @@ use crate::store::Plan;
 use crate::text;
 
 /// What a run waits for is said only once it has taken this long, unless the cause is known.
-const QUIET_TIME: Duration = Duration::from_secs(120);
+pub const QUIET_TIME: Duration = Duration::from_secs(120);
 const LONGEST_LIST: usize = 500;
 
 pub fn applied_message(plan: &Plan) -> &'static str {
@@ -59,7 +59,9 @@ pub fn delay(world: &World) -> Option<String> {
             return Some(format!("Waiting for the runner {title}: {cause}"));
         }
         None => "Waiting for a runner: all of --max-runners are in use".into(),
-        Some((title, Health::Stopping)) => format!("Waiting for the runner {title} to stop"),
+        Some((title, Health::Stopping)) => {
+            format!("Waiting for the runner {title} to stop. If its node is lost, delete the pod with --force")
+        }
         Some(_) if is_queued && world.runner_is_asking => {
             "Waiting for its turn: --concurrent runs are in progress".into()
         }

@@ -82,7 +82,7 @@ pub async fn observe(context: &Context, object: &Live<Terraform>) -> Result<Obse
         runner,
         last_check: context.checks.lock().get(&key).cloned(),
         applied_elsewhere: ledger.applies == 0
-            && object.status.last_applied_revision.as_ref().is_some_and(|it| !it.is_empty()),
+            && object.status.plan.last_applied.as_ref().is_some_and(|it| !it.is_empty()),
         ledger,
     };
     Ok(Observation { world, queue, state: state.ok().flatten(), materials })

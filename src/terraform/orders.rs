@@ -65,6 +65,7 @@ pub async fn apply(
     let Some(files) = draft.read_plan(plan).await? else { return Ok(()) };
     let approved = Approved {
         plan: plan.clone(),
+        hold: seen.world.hold(),
         not_after: later(plan.confirmed_at, PLAN_LIFETIME),
         generation: object.metadata().generation,
         approve_annotation: object.annotation(APPROVE_ANNOTATION).map(str::to_owned),
@@ -123,6 +124,7 @@ impl<'a> Draft<'a> {
             ),
             provider_lock,
             secrets: environment.secrets.iter().cloned().collect(),
+            secret_variables: environment.secret_variables.iter().cloned().collect(),
             task,
         };
         let blueprint = Blueprint {

@@ -37,7 +37,9 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
     object.set_finalizer(FINALIZER, true).await?;
     in_use::claim(context, &object).await?;
 
-    let next_look = match advance(context, &object).await {
+    let progress = advance(context, &object).await;
+    context.runs.end_turn(key);
+    let next_look = match progress {
         Ok(Progress::Released(seen)) => {
             if let Some(notice) = notices::applied(&object.status, &seen.world) {
                 context.events.publish(&object.reference(), notice).await;

@@ -9,7 +9,7 @@ use crate::conditions::Problem;
 use crate::object_key::ObjectKey;
 use crate::protocol::{PlanFiles, PlanTask, Report, Summary, Task};
 use crate::run::{self, Outcome, RUNNER_FAILED};
-use crate::store::{HoldReason, Ledger, Plan, ProviderLock, Store};
+use crate::store::{Ledger, Plan, ProviderLock, Store};
 
 /// If the plan can't be stored, that is the finding, and it is planned again after `retryInterval`.
 pub async fn record(context: &Context, key: &ObjectKey, world: &World) {
@@ -49,8 +49,7 @@ impl Recorder<'_> {
         let settle = |ledger: &mut Ledger| {
             ledger.plan = None;
             ledger.settled = Some(inputs.clone());
-            // Nothing is left to create, so the interrupted apply left nothing out of the state.
-            ledger.hold.take_if(|hold| hold.reason == HoldReason::ApplyInterrupted && !is_destroy);
+            ledger.account_for_interruption(inputs);
         };
         self.update(Some(provider_lock), settle).await?;
         Ok(if self.inputs_stood_still() && !is_destroy { Verdict::NoDrift } else { Verdict::NoChanges })

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use super::approval::Mode;
-use super::decide::Wait;
-use super::messages::{applied_message, approval_prompt, delay, describe_changes};
+use super::decide::{Wait, later};
+use super::messages::{QUIET_TIME, applied_message, approval_prompt, delay, describe_changes};
 use super::outputs::Written;
 use super::world::{Finding, Life, Obstacle, Verdict, World};
 use crate::api::{ABANDON_ANNOTATION, PlanHold, PlanSummary, TerraformStatus};
@@ -24,6 +24,7 @@ pub const DRIFT_DETECTED: &str = "DriftDetected";
 const PLANNED_NO_CHANGES: &str = "TerraformPlannedNoChanges";
 const APPLIED: &str = "TerraformAppliedSucceed";
 const OUTPUTS_WRITTEN: &str = "TerraformOutputsWritten";
+const LOCK_HELD: &str = "LockHeld";
 const PROGRESSING: &str = "Progressing";
 
 pub struct Outputs {
@@ -76,7 +77,15 @@ impl Reporter {
             Wait::Locked { id, who } => {
                 let message =
                     format!("The state is locked by {who}. If that run is dead, free it with: tofu force-unlock {id}");
-                self.not_ready(&Problem::retry("LockHeld", message));
+                // A person's own plan holds the lock for a moment, which is no failure of a routine check.
+                let locked_at =
+                    conditions::find(&self.status.conditions, STATE_LOCKED).map(|it| it.last_transition_time.0);
+                let is_brief = locked_at.is_some_and(|since| self.now < later(since, QUIET_TIME));
+                if is_brief && world.is_routine() && self.is(READY, "True") {
+                    self.working_quietly(Some(message));
+                } else {
+                    self.not_ready(&Problem::retry(LOCK_HELD, message));
+                }
             }
             Wait::Planning => self.planning(world),
             Wait::Applying => self.applying(world),
@@ -134,7 +143,7 @@ impl Reporter {
             Some(id) => self.conditions().set(
                 STATE_LOCKED,
                 Truth::True,
-                "LockHeld",
+                LOCK_HELD,
                 format!("Terraform Locked with Lock Identifier: {id}"),
             ),
             None => self.conditions().remove(STATE_LOCKED),
@@ -175,7 +184,9 @@ impl Reporter {
         self.attempt(world);
         if plan.is_some_and(|plan| plan.changes.is_some()) {
             self.conditions().set(PLAN, Truth::True, PLANNED_WITH_CHANGES, "Plan generated");
-            self.conditions().set(APPLY, Truth::Unknown, PROGRESSING, "Apply started");
+            if world.ledger.apply.is_some() {
+                self.conditions().set(APPLY, Truth::Unknown, PROGRESSING, "Apply started");
+            }
         }
         self.progressing("Applying", delay(world));
     }
@@ -285,12 +296,16 @@ impl Reporter {
         self.status.last_handled_reconcile_at = self.request.clone().or(self.status.last_handled_reconcile_at.take());
     }
 
-    /// Leaves Ready as it is, if the object has one.
+    /// Leaves Ready as it is, if it holds a verdict that still stands.
     fn working_quietly(&mut self, delay: Option<String>) {
-        match (conditions::find(&self.status.conditions, READY), delay) {
-            (None, delay) => self.progressing("Reconciliation in progress", delay),
-            (Some(_), Some(delay)) => self.conditions().set(RECONCILING, Truth::True, PROGRESSING, delay),
-            (Some(_), None) => {}
+        let ready = conditions::find(&self.status.conditions, READY);
+        let is_verdict =
+            ready.is_some_and(|ready| ![PROGRESSING, SUSPENDED, LOCK_HELD].contains(&ready.reason.as_str()));
+        let is_first_of_deletion = self.is_deleting && self.is(READY, "True");
+        if !is_verdict || self.is(STALLED, "True") || is_first_of_deletion {
+            self.progressing("Reconciliation in progress", delay);
+        } else if let Some(delay) = delay {
+            self.conditions().set(RECONCILING, Truth::True, PROGRESSING, delay);
         }
     }
 

@@ -46,9 +46,12 @@ async fn clear(context: &Context, key: &ObjectKey) -> Result<(), Problem> {
     let store = Store::new(&context.client, key);
     let runner = context.runs.launcher.find(key).await?;
     let is_alive = runner.is_some_and(|runner| !matches!(runner.health, Health::Ended(_)));
-    // An apply is left to hand in its state.
-    if is_alive && store.read_ledger().await?.apply.is_some() {
-        return Ok(());
+    match store.read_ledger().await?.apply {
+        // It is left to hand in its state.
+        Some(_) if is_alive => return Ok(()),
+        // The next object on this state closes it.
+        Some(_) => {}
+        None => store.close_ledger().await?,
     }
     context.forget(key);
     context.runs.launcher.retire(key).await?;

@@ -148,14 +148,21 @@ impl World {
             return Some(hold.clone());
         }
         let own_state = self.desired.as_ref().ok().and_then(|desired| desired.own_state.as_ref());
-        let overridden = own_state.filter(|_| state.is_some_and(|state| state.digest.is_none())).map(|file| Hold {
+        let is_absent = state.is_some_and(|state| state.digest.is_none());
+        let vanished = (is_absent && self.applied_elsewhere).then(|| Hold {
+            reason: HoldReason::StateVanished,
+            message: "The status shows an earlier apply, but its state is not there, so what this plan creates may \
+                      exist already"
+                .into(),
+        });
+        let overridden = own_state.filter(|_| is_absent).map(|file| Hold {
             reason: HoldReason::ModuleHasOwnState,
             message: format!(
                 "The module brings a backend or state of its own, in {file}. furrow uses a new, empty state in its place, \
                  so what this plan creates may exist already"
             ),
         });
-        self.ledger.hold.clone().or(overridden)
+        self.ledger.hold.clone().or(vanished).or(overridden)
     }
 
     /// Deleting with `destroyResourcesOnDeletion` approves as `auto` does.

@@ -30,7 +30,9 @@ impl Controller {
 
     pub(super) fn new(dir: PathBuf, kubeconfig: PathBuf) -> Self {
         fs::create_dir_all(dir.join("data")).unwrap();
-        let defaults = json!({"env": BTreeMap::from(offline_cli_env())});
+        let mut defaults = json!({"env": BTreeMap::from(offline_cli_env())});
+        // The machine may have a `terraform` of its own.
+        defaults["env"]["FURROW_ENGINE"] = json!("tofu");
         fs::write(dir.join("runner-defaults.yaml"), defaults.to_string()).unwrap();
         Self {
             runner_addr: free_address(),

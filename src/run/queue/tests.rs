@@ -173,6 +173,33 @@ fn any_name() -> impl Strategy<Value = String> {
     "[abc][123]"
 }
 
+#[test]
+fn a_namespace_whose_pods_never_start_does_not_keep_the_places() {
+    let mut queue = queue(1, 1);
+    queue.add_ready("b1", Routine);
+    queue.start_all();
+    queue.finish_all();
+    let granted = (0..3).flat_map(|_| {
+        ["b1", "a1", "a2"].iter().for_each(|name| queue.add(name, Routine));
+        let granted = queue.rebalance();
+        granted.iter().for_each(|key| _ = (queue.runs.remove(key), queue.places.remove(key)));
+        names(granted)
+    });
+    assert_eq!(granted.collect::<Vec<_>>(), ["a1", "b1", "a2"]);
+}
+
+#[test]
+fn the_turn_of_a_plan_is_kept_for_its_apply() {
+    let mut queue = queue(1, 9);
+    queue.lingering.insert(key("a1"));
+    queue.add_ready("b1", Change);
+    assert_eq!(queue.start_all(), [""; 0]);
+    queue.add_ready("a1", Apply);
+    assert_eq!(queue.start_all(), ["a1"]);
+    queue.finish_all();
+    assert_eq!(queue.start_all(), ["b1"]);
+}
+
 proptest! {
     #[test]
     fn the_limits_hold_no_turn_is_wasted_and_every_run_starts(
@@ -206,10 +233,11 @@ proptest! {
 
     #[test]
     fn nothing_starves_while_its_equals_keep_coming_back(
+        concurrent in 1..4usize,
         max_runners in 1..5usize,
         objects in prop::collection::btree_set(any_name(), 1..9),
     ) {
-        let (mut queue, mut unserved) = (queue(1, max_runners), objects.clone());
+        let (mut queue, mut unserved) = (queue(concurrent, max_runners), objects.clone());
         // One round for each object of a namespace, in each namespace's turn, and for the places held at first.
         for _ in 0..3 * 3 + max_runners {
             objects.iter().for_each(|name| queue.add(name, Routine));

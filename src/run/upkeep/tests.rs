@@ -142,7 +142,7 @@ fn a_silent_runner_times_out_and_one_that_waits_its_turn_does_not() {
 fn a_job_fails_when_its_runner_is_gone_and_is_otherwise_left_to_end() {
     let table: &[(&[Fact], _)] = &[
         (&[AssignedTo("r"), Outdated, Reclaimed, EndAfterRun, WaitedFor(IDLE)], Upkeep::Leave),
-        (&[AssignedTo("r"), Stopping], Upkeep::Leave),
+        (&[AssignedTo("r"), Stopping], Upkeep::Fail("the runner pod p was stopped during its job".into())),
         (&[AssignedTo("r"), Killed], fail("ended during its job: OOMKilled")),
         (&[AssignedTo("r"), NoRunner], fail("went away")),
         (&[AssignedTo("gone")], fail("went away")),

@@ -8,7 +8,10 @@ const FORMAT_1: &str = r#"{
   "format": 1, "owner": "app", "key": "the-secret-key", "applies": 7, "unfinishedWrite": true,
   "state": {"stored": {"digest": "s3", "parts": 2}, "lineage": "l", "serial": 3, "parent": "s2"},
   "earlierStates": [{"stored": {"digest": "s2", "parts": 1}, "lineage": "l", "serial": 2, "parent": null}],
-  "lateState": {"stored": {"digest": "s9", "parts": 1}, "lineage": "l", "serial": 9, "parent": null},
+  "setAside": [
+    {"version": {"stored": {"digest": "s9", "parts": 1}, "lineage": "l", "serial": 9, "parent": null}, "run": "run0"}
+  ],
+  "lostRuns": [{"run": "run0", "runner": "runner0"}],
   "plan": {
     "id": "plan-cccccccccccc", "basis": {"inputs": "i3", "state": "s3", "applies": 7}, "revision": "main@sha1:c",
     "request": "now", "foundAt": "2026-01-03T00:00:00Z", "confirmedAt": "2026-01-03T00:01:00.5Z",
@@ -18,6 +21,7 @@ const FORMAT_1: &str = r#"{
   },
   "apply": {
     "run": "run2", "runner": "runner2", "beganAt": "2026-01-02T00:02:00Z",
+    "hold": {"reason": "Takeover", "message": "why"},
     "plan": {
       "id": "plan-bbbbbbbbbbbb", "basis": {"inputs": "i2", "state": "s2", "applies": 6}, "revision": "main@sha1:b",
       "request": null, "foundAt": "2026-01-02T00:00:00Z", "confirmedAt": "2026-01-02T00:01:00Z",
@@ -60,7 +64,7 @@ fn plan(ledger: &mut Ledger, run: &str) -> Apply {
     let basis = Basis { inputs: "inputs".into(), state: ledger.state_digest(), applies: ledger.applies };
     let plan = Plan { id: ledger.plan_id(&basis, &Effects::default()), basis, ..Plan::default() };
     ledger.plan = Some(plan.clone());
-    Apply { run: run.into(), runner: "runner".into(), plan, began_at: Timestamp::UNIX_EPOCH }
+    Apply { run: run.into(), runner: "runner".into(), plan, began_at: Timestamp::UNIX_EPOCH, hold: ledger.hold.clone() }
 }
 
 fn effects(configuration: &str, changes: &[(&str, &str)]) -> Effects {
@@ -113,7 +117,8 @@ fn beginning_an_apply_spends_the_plan() {
 #[test]
 fn a_refused_apply_changes_nothing() {
     type Change = fn(&mut Ledger);
-    let table: [(&str, Change); 5] = [
+    let table: [(&str, Change); 6] = [
+        ("a hold since", |ledger| ledger.hold = full().hold),
         ("no plan", |ledger| ledger.plan = None),
         ("another plan", |ledger| ledger.plan.as_mut().unwrap().id = "plan-other".into()),
         ("another file of the same id", |ledger| ledger.plan.as_mut().unwrap().file.digest = "other".into()),
@@ -121,7 +126,7 @@ fn a_refused_apply_changes_nothing() {
         ("an apply in progress", |ledger| ledger.apply = full().apply),
     ];
     for (case, change) in table {
-        let mut ledger = Ledger { apply: None, ..full() };
+        let mut ledger = Ledger { apply: None, hold: None, ..full() };
         let apply = plan(&mut ledger, "run");
         change(&mut ledger);
         let before = ledger.clone();
@@ -159,8 +164,9 @@ fn the_state_and_its_hold_outlive_the_owner_and_the_key_does_not() {
     let (old, new) = (full(), full().outlive_owner());
     assert_ne!(new.key, old.key);
     assert_eq!((&new.plan, &new.settled, &new.service_account), (&None, &None, &None));
-    let kept =
-        |it: Ledger| (it.owner, it.applies, it.state, it.unfinished_write, it.earlier_states, it.late_state, it.hold);
+    let kept = |it: Ledger| {
+        (it.owner, it.applies, it.state, it.unfinished_write, it.earlier_states, it.set_aside, it.lost_runs, it.hold)
+    };
     assert_eq!(kept(new), kept(old));
 }
 
@@ -175,6 +181,58 @@ fn each_state_names_its_parent_and_the_oldest_is_dropped() {
     let before = ledger.clone();
     assert_eq!(ledger.advance_state(Some(version(5))), []);
     assert_eq!(ledger, before);
+}
+
+#[test]
+fn an_apply_adds_one_state_to_the_history_however_many_it_sends() {
+    let mut ledger = Ledger::new("app");
+    ledger.advance_state(Some(version(1)));
+    let apply = plan(&mut ledger, "run");
+    ledger.begin_apply(apply);
+    let dropped: Vec<_> = (2..=7).flat_map(|number| ledger.advance_state(Some(version(number)))).collect();
+    assert_eq!(digests(ledger.state.iter().chain(&ledger.earlier_states)), ["s7", "s1"]);
+    assert_eq!(digests(&dropped), ["s2", "s3", "s4", "s5", "s6"]);
+}
+
+#[test]
+fn a_state_that_an_approval_passed_over_is_kept_for_good() {
+    for chosen in [None, Some(version(1))] {
+        let mut ledger = Ledger::new("app");
+        ledger.advance_state(Some(version(9)));
+        let mut apply = plan(&mut ledger, "run");
+        apply.plan.basis.state = digests(&chosen).pop();
+        ledger.plan = Some(apply.plan.clone());
+        assert!(ledger.begin_apply(apply));
+        let mut dropped = ledger.advance_state(chosen);
+        ledger.end_apply("run", None, None, Timestamp::MAX);
+        dropped.extend((2..=8).flat_map(|number| ledger.advance_state(Some(version(number)))));
+        assert_eq!(digests(ledger.set_aside.iter().map(|aside| &aside.version)), ["s9"]);
+        assert!(!digests(&dropped).contains(&"s9".into()));
+    }
+}
+
+#[test]
+fn each_lost_run_keeps_its_last_state() {
+    let mut ledger = Ledger::new("app");
+    let sent = [(1, "a"), (2, "b"), (3, "a"), (3, "a")];
+    let dropped = sent.map(|(number, run)| ledger.keep_aside(version(number), Some(run))).concat();
+    assert_eq!(digests(ledger.set_aside.iter().map(|aside| &aside.version)), ["s2", "s3"]);
+    assert_eq!(digests(&dropped), ["s1"]);
+}
+
+#[test]
+fn an_empty_plan_lifts_an_interruptions_hold_only_for_the_same_inputs_and_a_runner_seen_to_end() {
+    for (inputs, is_lost, is_lifted) in [("inputs", false, true), ("reverted", false, false), ("inputs", true, false)] {
+        let mut ledger = Ledger::new("app");
+        let apply = plan(&mut ledger, "run");
+        ledger.begin_apply(apply);
+        if is_lost {
+            ledger.lose_run("run");
+        }
+        ledger.end_apply("run", Some(Problem::retry("Failed", "killed")), full().hold, Timestamp::MAX);
+        ledger.account_for_interruption(inputs);
+        assert_eq!(ledger.hold.is_none(), is_lifted, "{inputs} {is_lost}");
+    }
 }
 
 #[test]

@@ -152,10 +152,10 @@ fn the_state_is_put_in_order_before_anything_runs() {
 #[test]
 fn a_foreign_lock_stops_only_what_uses_the_state() {
     assert_steps(&[
-        (&[ForeignLock], "Locked by ann@laptop"),
-        (&[ForeignLock, Auto, Planned], "Locked by ann@laptop"),
-        (&[ForeignLock, NewerState], "Locked by ann@laptop"),
-        (&[ForeignLock, UnfinishedWrite], "Locked by ann@laptop"),
+        (&[ForeignLock], "Locked by someone@laptop"),
+        (&[ForeignLock, Auto, Planned], "Locked by someone@laptop"),
+        (&[ForeignLock, NewerState], "Locked by someone@laptop"),
+        (&[ForeignLock, UnfinishedWrite], "Locked by someone@laptop"),
         (&[ForeignLock, Checked], "Rest until 600"),
         (&[ForeignLock, Leaving], "Release"),
     ]);
@@ -248,6 +248,14 @@ fn only_inputs_that_were_planned_last_are_routine() {
 #[test]
 fn a_time_out_of_range_is_never() {
     assert_eq!(later(at(0), Duration::MAX), Timestamp::MAX);
+}
+
+#[test]
+fn a_hold_outlasts_an_apply_that_failed_and_a_ledger_that_was_deleted() {
+    let failed = world(&[Auto, Held(Takeover), Planned, ApplyBegun, ApplyFailed, NewInputs, Planned]);
+    for world in [failed, world(&[Auto, NoState, AppliedElsewhere, Planned])] {
+        assert!(matches!(decide(&world), Step::Wait(Wait::Rest { .. })), "{world:?}");
+    }
 }
 
 proptest! {

@@ -108,6 +108,20 @@ fn a_slow_check_is_explained_beside_ready() {
 }
 
 #[test]
+fn a_lock_fails_a_routine_check_only_once_it_has_lasted() {
+    let locked: &[Fact] = &[After(INTERVAL), ForeignLock];
+    assert_eq!(describe(&status_after(&[WAS_APPLIED, locked])), "True TerraformAppliedSucceed Reconciling");
+    assert_eq!(describe(&status_after(&[WAS_APPLIED, locked, &[After(120)]])), "False LockHeld");
+}
+
+#[test]
+fn an_apply_has_not_started_while_it_is_queued() {
+    let queued: &[Fact] = &[NewInputs, Planned, ApplyRun(Queued)];
+    assert_eq!(status_after(&[WAS_APPLIED, queued, &[After(10)]]), status_after(&[WAS_APPLIED, queued]));
+    assert_eq!(truth(&status_after(&[&[Auto, Planned, ApplyRun(Queued)], &[Restarted, Manual]]), APPLY), None);
+}
+
+#[test]
 fn new_inputs_take_back_ready_and_the_waiting_plan() {
     for before in [WAS_APPLIED, &[Planned]] {
         let status = status_after(&[before, &[NewInputs, PlanRun(Queued)]]);
@@ -194,6 +208,7 @@ proptest! {
                 [READY, RECONCILING, STALLED, SUSPENDED].map(|kind| truth(&status, kind));
             prop_assert!(!message(&status, READY).is_empty());
             prop_assert!(stalled.is_none() || ready == Some("False"));
+            prop_assert!(stalled.is_none() || reconciling.is_none());
             prop_assert!(suspended.is_none() || (world.suspended && reconciling.is_none()));
             prop_assert_eq!(truth(&status, STATE_LOCKED).is_some(), status.lock.pending.is_some());
         }
@@ -201,7 +216,7 @@ proptest! {
 
     #[test]
     fn reporting_the_same_world_again_changes_nothing(series in prop::collection::vec(any_facts(), 1..10)) {
-        for (world, status) in reports(&[vec![vec![Checked]], series].concat()) {
+        for (world, status) in reports(&series) {
             prop_assert_eq!(report(&status, &world), Some(status));
         }
     }

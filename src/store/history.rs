@@ -1,0 +1,50 @@
+//! Which state versions the ledger keeps. Each change returns those that it no longer does.
+
+use super::ledger::{Aside, Ledger, Version};
+
+const EARLIER_STATES_KEPT: usize = 3;
+
+impl Ledger {
+    /// Makes `next` the current state.
+    pub(super) fn advance_state(&mut self, next: Option<Version>) -> Vec<Version> {
+        let parent = self.state_digest();
+        let digest = next.as_ref().map(|version| version.stored.digest.clone());
+        if digest == parent {
+            return Vec::new();
+        }
+        let (is_progress, is_chosen_over) = match &self.apply {
+            Some(apply) if apply.plan.basis.state == parent => (false, false),
+            // Only the commit point moves to the state that the plan was made from.
+            Some(apply) if apply.plan.basis.state == digest && !self.unfinished_write => (false, true),
+            // An apply sends many states, which must not push out the one from before it.
+            Some(_) => (true, false),
+            None => (false, false),
+        };
+        let previous = std::mem::replace(&mut self.state, next.map(|version| Version { parent, ..version }));
+        self.earlier_states.retain(|version| Some(&version.stored.digest) != digest.as_ref());
+        let dropped = match previous {
+            Some(previous) if is_progress => vec![previous],
+            Some(previous) if is_chosen_over => self.keep_aside(previous, None),
+            previous => {
+                self.earlier_states.splice(0..0, previous);
+                self.earlier_states.split_off(self.earlier_states.len().min(EARLIER_STATES_KEPT))
+            }
+        };
+        self.without_kept(dropped)
+    }
+
+    /// A state of a lost `run` takes the place of that run's earlier one.
+    pub(super) fn keep_aside(&mut self, version: Version, run: Option<&str>) -> Vec<Version> {
+        let is_replaced =
+            |aside: &mut Aside| aside.run.as_deref() == run && (run.is_some() || aside.version == version);
+        let replaced = self.set_aside.extract_if(.., is_replaced).map(|aside| aside.version).collect();
+        self.set_aside.push(Aside { version, run: run.map(str::to_owned) });
+        self.without_kept(replaced)
+    }
+
+    fn without_kept(&self, mut versions: Vec<Version>) -> Vec<Version> {
+        let kept = || self.state.iter().chain(&self.earlier_states).chain(self.set_aside.iter().map(|it| &it.version));
+        versions.retain(|version| kept().all(|kept| kept.stored.digest != version.stored.digest));
+        versions
+    }
+}
