@@ -31,6 +31,9 @@ metadata:
     app.kubernetes.io/name: furrow
     app.kubernetes.io/component: controller
     app.kubernetes.io/version: "0.1.0"
+  annotations:
+    # For the next upgrade, which must know what this release holds.
+    furrow.dev/crds: "terraforms gitrepositories"
 data:
   runner-defaults.yaml: |
     annotations: {}

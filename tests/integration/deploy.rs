@@ -262,13 +262,21 @@ fn the_chart_leaves_fluxs_crd_alone_whichever_came_first() {
     target.submit(&["create"], &fluxs_crd());
     assert_untouched();
 
-    // `flux install` applies on the server's side; `replace` also drops the chart's annotations.
-    for takeover in [&["apply", "--server-side", "--force-conflicts", "--field-manager=flux"][..], &["replace"]] {
+    let take_over = |verb: &[&str]| {
         target.kubectl(&["delete", "crd", GIT_REPOSITORIES]);
         target.install_or_upgrade(&chart());
-        target.submit(takeover, &fluxs_crd());
-        assert_untouched();
-    }
+        target.submit(verb, &fluxs_crd());
+    };
+    // As `flux install` does.
+    take_over(&["apply", "--server-side", "--force-conflicts", "--field-manager=flux"]);
+    assert_untouched();
+
+    // This drops the chart's annotations, without which Helm would delete it.
+    take_over(&["replace"]);
+    let refusal = target.helm().args(["upgrade", IMAGE, "furrow"]).arg(chart()).fails();
+    let advice = refusal.split_once("First run: kubectl ").unwrap_or_else(|| panic!("{refusal}")).1;
+    target.kubectl(&advice.split_whitespace().take(4).collect::<Vec<_>>());
+    assert_untouched();
 }
 
 #[test]

@@ -47,3 +47,18 @@ Not empty if the cluster's GitRepository CRD is someone else's. Argo CD has no
 {{- $choice := toString .Values.crds.gitRepository }}
 {{- if or (eq $choice "true") (and (eq $choice "auto") (not (include "furrow.gitRepositoryIsForeign" .))) }}true{{ end }}
 {{- end }}
+
+{{/* An upgrade deletes a CRD that leaves the release, unless the live one still says to keep it. */}}
+{{- define "furrow.refuseToDeleteCrds" -}}
+{{- $record := lookup "v1" "ConfigMap" .release.Namespace "furrow-runner-defaults" }}
+{{- $held := dig "metadata" "annotations" "furrow.dev/crds" "" $record | splitList " " }}
+{{- range $plural, $group := dict "terraforms" "infra.contrib.fluxcd.io" "gitrepositories" "source.toolkit.fluxcd.io" }}
+  {{- if and (has $plural $held) (not (get $.wanted $plural)) }}
+    {{- $name := printf "%s.%s" $plural $group }}
+    {{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name }}
+    {{- if and $live (ne (dig "metadata" "annotations" "helm.sh/resource-policy" "" $live) "keep") }}
+      {{- fail (printf "This upgrade would delete the CRD %s and all its objects. First run: kubectl annotate crd %s helm.sh/resource-policy=keep" $name $name) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- end }}

@@ -8,6 +8,7 @@ every object of its kind, so each tool that might is told not to.
   "argocd.argoproj.io/sync-options" "Prune=false,Delete=false"
   "kustomize.toolkit.fluxcd.io/prune" "disabled"
 }}
+{{- include "furrow.refuseToDeleteCrds" (dict "release" .Release "wanted" $wanted) }}
 {{- range $document := regexSplit "(?m)^---$" (.Files.Get "generated/crds.yaml") -1 }}
 {{- if trim $document }}
 {{- $crd := fromYaml $document }}

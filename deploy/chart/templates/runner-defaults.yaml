@@ -5,6 +5,9 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "furrow.labels" . | nindent 4 }}
+  annotations:
+    # For the next upgrade, which must know what this release holds.
+    furrow.dev/crds: "{{ if .Values.crds.terraform }}terraforms {{ end }}{{ if include "furrow.installsGitRepository" . }}gitrepositories{{ end }}"
 data:
   runner-defaults.yaml: |
     {{- include "furrow.runnerDefaults" . | nindent 4 }}

@@ -148,20 +148,6 @@ fn deleting_removes_the_files_and_the_metrics() {
 }
 
 #[test]
-fn a_deleted_source_that_is_in_use_keeps_its_artifact() {
-    let cluster = Cluster::shared();
-    let (ns, _repo, object) = ready_source(cluster);
-    ns.patch(KIND, NAME, json!({"metadata": {"finalizers": ["finalizers.fluxcd.io", "furrow.dev/in-use"]}}));
-    ns.patch(KIND, NAME, json!({"spec": {"interval": "500ms"}}));
-    ns.delete(KIND, NAME);
-    assert_eq!(ns.reconcile(KIND, NAME)["metadata"]["finalizers"], json!(["furrow.dev/in-use"]));
-    assert!(is_whole(cluster, &object));
-
-    ns.patch(KIND, NAME, json!({"metadata": {"finalizers": null}}));
-    wait_until("its file to go", || !file(cluster, &object).exists());
-}
-
-#[test]
 fn a_restart_leaves_no_process_and_needs_no_file() {
     let cluster = Cluster::start();
     let controller = cluster.controller();

@@ -103,6 +103,20 @@ fn what_the_destroy_needs_waits_for_it() {
 }
 
 #[test]
+fn a_deleted_source_is_fetched_again_for_a_destroy_after_a_restart() {
+    let cluster = Cluster::start();
+    let stack = Stack::on(&cluster).apply_first(destroying());
+    cluster.controller().kill();
+    std::fs::remove_dir_all(cluster.controller().data_dir().join("artifacts")).unwrap();
+    stack.ns.delete("GitRepository", NAME);
+    stack.ns.delete(KIND, NAME);
+    cluster.controller().start();
+    stack.wait_gone();
+    assert_eq!(stack.note(), None);
+    stack.ns.wait_gone("GitRepository", NAME);
+}
+
+#[test]
 fn what_no_destroy_needs_is_let_go() {
     let stack = Stack::new();
     stack.ns.apply_secret("env", &[]);

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::stack::{KIND, LEASE, MODULE, NAME, Stack, pending};
+use super::stack::{KIND, LEASE, MODULE, NAME, Stack, gunzip, pending};
 use crate::support::{Cluster, Signal, block_on, condition, is_ready, send_signal, wait_until};
 
 #[test]
@@ -105,6 +105,25 @@ fn a_killed_runner_holds_the_next_plan() {
 
     stack.approve(&id);
     stack.wait_applied(&id);
+}
+
+#[test]
+fn a_runner_that_was_given_up_for_lost_can_still_hand_in_its_state() {
+    let stack = Stack::new();
+    stack.hold_apply(|| stack.create(json!({"approvePlan": "auto"})));
+    // As a pod that is deleted by force while its node is cut off.
+    let record = stack.cluster.controller().data_dir().join("runners").join(stack.ns.name()).join("app/record.json");
+    fs::remove_file(record).unwrap();
+    stack.edit(json!({"suspend": true}));
+    stack.wait("give it up", |it| condition(it, "Apply").message.contains("may still be running"));
+    stack.release_apply();
+    wait_until("the runner to end", || stack.runner_pid().is_none());
+
+    stack.edit(json!({"suspend": false, "retryInterval": "1s"}));
+    let (_, message) = stack.wait_held("ApplyInterrupted");
+    let late = stack.ns.secret_bytes(message.split('"').nth(1).expect(&message));
+    assert!(String::from_utf8(gunzip(&late["tfstate"])).unwrap().contains("hello 1"));
+    assert_eq!(stack.creations(), 1);
 }
 
 #[test]

@@ -73,6 +73,37 @@ fn a_state_that_vanished_holds_the_plan_until_it_is_back() {
 }
 
 #[test]
+fn losing_the_ledger_too_does_not_make_everything_again() {
+    let stack = Stack::applied(json!({}));
+    stack.ns.kubectl().args(["delete", "secrets", "--all"]).succeeds();
+    stack.check();
+    stack.wait_held("StateVanished");
+    assert_eq!(stack.creations(), 1);
+}
+
+#[test]
+fn a_write_that_was_cut_short_is_finished_unless_someone_has_written_since() {
+    let stack = Stack::applied(json!({}));
+    let parent = stack.ns.get("Secret", STATE);
+    stack.push(&[("infra/edition", "2")]);
+    stack.wait_note("hello 2");
+    let newest = stack.state();
+    let cut_short = |interlude: &dyn Fn()| {
+        put_back(&stack, &parent);
+        interlude();
+        let ledger = stack.ns.secret(LEDGER)["ledger"].replace(r#"Write":false"#, r#"Write":true"#);
+        stack.ns.patch("Secret", LEDGER, json!({"stringData": {"ledger": ledger}}));
+        stack.check()
+    };
+    assert!(is_ready(&cut_short(&|| {})));
+    assert_eq!(stack.state(), newest);
+
+    cut_short(&|| drop(stack.laptop().tofu(&["apply", "-auto-approve", "-var", "word=rogue"]).succeeds()));
+    stack.wait_held("StateReplaced");
+    assert_eq!(stack.state()["outputs"]["note"]["value"], "rogue 2");
+}
+
+#[test]
 fn a_state_that_went_backwards_is_used_only_once_a_plan_of_it_is_approved() {
     let stack = Stack::applied(json!({}));
     let old = stack.ns.get("Secret", STATE);
