@@ -156,7 +156,7 @@ impl Runs {
 
     async fn carry_out(&self, key: &ObjectKey, upkeep: Upkeep, order: Option<&Arc<Order>>) -> Result<(), Problem> {
         match (upkeep, order) {
-            (Upkeep::Vacate, _) => self.edit(|inner| drop(inner.queue.places.remove(key))),
+            (Upkeep::Vacate, _) => self.edit(|inner| _ = inner.queue.places.remove(key)),
             // The run may have been taken since the snapshot. Once unassigned, it can't be.
             (Upkeep::Retire, _) if self.unassign(key) => self.launcher.retire(key).await?,
             (Upkeep::Launch, Some(order)) => match self.launcher.launch(&order.blueprint, &self.shared).await {

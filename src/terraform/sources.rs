@@ -31,8 +31,14 @@ pub struct Checkout {
 struct Known {
     /// Each Terraform object's source.
     source_of: HashMap<ObjectKey, ObjectKey>,
-    /// Each source's newest artifact, by digest, read once for all its users.
-    indexes: HashMap<ObjectKey, (String, Arc<OnceCell<Arc<Index>>>)>,
+    indexes: HashMap<ObjectKey, Newest>,
+}
+
+/// A source's newest artifact, read once for all its users.
+#[derive(Default)]
+struct Newest {
+    digest: String,
+    index: Arc<OnceCell<Arc<Index>>>,
 }
 
 pub struct Sources {
@@ -113,10 +119,10 @@ impl Sources {
         let cell = {
             let mut known = self.lock();
             let newest = known.indexes.entry(source.clone()).or_default();
-            if newest.0 != digest {
-                *newest = (digest.to_owned(), Arc::default());
+            if newest.digest != digest {
+                *newest = Newest { digest: digest.to_owned(), index: Arc::default() };
             }
-            newest.1.clone()
+            newest.index.clone()
         };
         let file = file.to_owned();
         let read = move || Index::read(BufReader::new(File::open(file)?)).map(Arc::new);
