@@ -6234,6 +6234,7 @@ spec:
             - --data-dir=/data
             - --artifact-url=http://furrow.furrow-system.svc:9090
             - --concurrent=4
+            - "--flux-namespaces=flux-system"
             - --log-level=info
             - --log-encoding=text
             - "--runner-image=registry.invalid/furrow:0.1.0"

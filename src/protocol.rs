@@ -4,7 +4,7 @@
 //!
 //! | request | reply |
 //! | --- | --- |
-//! | `POST /next` | a [`Job`], or 204 after [`POLL_TIME`] |
+//! | `POST /next` | a [`Job`], 202 with a line for the log, or 204 after [`POLL_TIME`] |
 //! | `GET /runs/<run>/artifact` | the source, as a gzipped tar file |
 //! | `PUT /runs/<run>/state` | 204 once the state file in the body is stored |
 //! | `POST /runs/<run>/report` | 204 once the [`Report`] in the body is stored |
@@ -26,6 +26,9 @@ use serde_json::Value;
 
 /// How long the controller keeps a request for work open. Proxies cut idle connections at a minute.
 pub const POLL_TIME: Duration = Duration::from_secs(25);
+
+/// The most that the controller holds in memory for a state, or for a plan with its files.
+pub const LARGEST_FILE: usize = 64 << 20;
 
 /// Environment variables that would send the CLI's state, or its arguments, past furrow.
 pub fn is_reserved_variable(name: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Keeps furrow off the objects that a live tofu-controller or source-controller is working on.
 //!
-//! A rival is known by the Lease that it renews as leader.
+//! A rival is known by the Lease that it renews as leader. Only namespaces that the operator names
+//! count, or any tenant could stop furrow for all.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,6 +19,8 @@ use crate::object_key::ObjectKey;
 use crate::watch::Watched;
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
+/// Events expire after an hour.
+const ANNOUNCE_EVERY: Duration = Duration::from_secs(1800);
 /// A Lease that has only just run out may belong to a rival that is restarting.
 const GRACE: SignedDuration = SignedDuration::from_secs(30);
 
@@ -25,17 +28,23 @@ const GRACE: SignedDuration = SignedDuration::from_secs(30);
 pub struct Rival {
     name: &'static str,
     lease: &'static str,
+    namespaces: Vec<String>,
     /// Its Lease, while it is live.
     live: Arc<watch::Sender<Option<ObjectKey>>>,
 }
 
 impl Rival {
-    pub fn tofu_controller() -> Self {
-        Self { name: "tofu-controller", lease: "1953de50.contrib.fluxcd.io", live: Arc::default() }
+    pub fn tofu_controller(namespaces: Vec<String>) -> Self {
+        Self { name: "tofu-controller", lease: "1953de50.contrib.fluxcd.io", namespaces, live: Arc::default() }
     }
 
-    pub fn source_controller() -> Self {
-        Self { name: "Flux's source-controller", lease: "source-controller-leader-election", live: Arc::default() }
+    pub fn source_controller(namespaces: Vec<String>) -> Self {
+        Self {
+            name: "Flux's source-controller",
+            lease: "source-controller-leader-election",
+            namespaces,
+            live: Arc::default(),
+        }
     }
 
     /// `None` unless it is live.
@@ -62,9 +71,9 @@ impl Rival {
         };
         let take_turns = async {
             loop {
-                if let Some(rival) = self.describe() {
+                while let Some(rival) = self.describe() {
                     announce::<K>(client, events, &rival).await;
-                    let _ = changes.wait_for(Option::is_none).await;
+                    let _ = tokio::time::timeout(ANNOUNCE_EVERY, changes.wait_for(Option::is_none)).await;
                 }
                 tokio::select! {
                     () = controller() => return,
@@ -82,7 +91,8 @@ impl Rival {
         let leases =
             leases.inspect_err(|error| tracing::warn!("can't look for {}: {}", self.name, api_error::describe(error)));
         let Ok(leases) = leases else { return false };
-        let live = leases.iter().find(|lease| is_renewed(lease, Timestamp::now()));
+        let counts = |lease: &&Lease| lease.metadata.namespace.as_ref().is_some_and(|it| self.namespaces.contains(it));
+        let live = leases.iter().filter(counts).find(|lease| is_renewed(lease, Timestamp::now()));
         self.live.send_replace(live.map(|lease| ObjectKey::of(&lease.metadata)));
         true
     }

@@ -16,11 +16,13 @@ controller:
   concurrent: 4
   # Lets a Terraform object name a source in another namespace.
   allowCrossNamespaceRefs: false
+  # Where else to look for a running tofu-controller or source-controller, besides the release's namespace.
+  fluxNamespaces: [flux-system]
   logLevel: info
   # text or json
   logEncoding: text
   extraArgs: []
-  # Kubernetes EnvVars, for instance a proxy for Git.
+  # Kubernetes EnvVars.
   env: []
   imagePullSecrets: []
   resources:

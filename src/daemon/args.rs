@@ -53,6 +53,9 @@ pub struct Args {
     /// The controller's own namespace [default: that of its kubeconfig or pod]
     #[arg(long)]
     pub namespace: Option<String>,
+    /// Where else to look for a running tofu-controller or source-controller, besides its own namespace
+    #[arg(long, value_name = "NAMESPACES", default_value = "flux-system", value_delimiter = ',')]
+    pub flux_namespaces: Vec<String>,
     /// A folder for artifacts and Git caches, which may be lost at any restart
     #[arg(long, value_name = "FOLDER", default_value = ".furrow")]
     pub data_dir: PathBuf,

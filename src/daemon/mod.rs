@@ -62,7 +62,8 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     let launcher = launcher(&args, &client, &data_dir, wake.clone())?;
     require_kind::<GitRepository>(&client).await?;
     require_kind::<Terraform>(&client).await?;
-    let identity = Identity::load(&client, args.namespace.as_deref().unwrap_or(client.default_namespace())).await?;
+    let namespace = args.namespace.as_deref().unwrap_or(client.default_namespace());
+    let identity = Identity::load(&client, namespace).await?;
 
     let (metrics, events) = (Arc::new(Metrics::default()), Events::new(client.clone()));
     let tls = identity.server_config(&runner_url).await?;
@@ -75,7 +76,8 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), runner_url = endpoint.url, "starting");
     let runs = Arc::new(Runs::new(client.clone(), launcher, (endpoint, defaults), limits, wake, metrics.clone()));
-    let (source_controller, tofu_controller) = (Rival::source_controller(), Rival::tofu_controller());
+    let homes = [args.flux_namespaces.as_slice(), &[namespace.to_owned()]].concat();
+    let (source_controller, tofu_controller) = (Rival::source_controller(homes.clone()), Rival::tofu_controller(homes));
     let context = Arc::new(terraform::Context {
         client: client.clone(),
         runs: runs.clone(),

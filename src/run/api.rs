@@ -4,25 +4,25 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::{DefaultBodyLimit, FromRequestParts, Path};
+use axum::extract::{FromRequestParts, Path};
 use axum::http::StatusCode;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post, put};
 use axum::{Json, Router};
-use bytes::Bytes;
 use serde::Deserialize;
 
 use super::launcher::runner_id;
 use super::queue::{Phase, Run};
-use super::{Order, Purpose, Runs, commit};
+use super::{Order, Purpose, RUNNER_FAILED, Runs, commit};
 use crate::conditions::Problem;
 use crate::object_key::{ObjectKey, is_valid_name};
-use crate::protocol::{POLL_TIME, Report};
+use crate::protocol::{LARGEST_FILE, POLL_TIME, Report};
 use crate::store::{Apply, Ledger, StateFile, Store};
 
-const LARGEST_BODY: usize = 256 << 20;
+/// A report holds its plan in base64.
+const LARGEST_REPORT: usize = LARGEST_FILE / 2 * 3;
 const DOWNLOAD_CHUNK: usize = 256 << 10;
 
 pub fn router(runs: Arc<Runs>) -> Router {
@@ -31,7 +31,6 @@ pub fn router(runs: Arc<Runs>) -> Router {
         .route("/v1/{namespace}/{name}/runs/{run}/artifact", get(artifact))
         .route("/v1/{namespace}/{name}/runs/{run}/state", put(state))
         .route("/v1/{namespace}/{name}/runs/{run}/report", post(report))
-        .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .with_state(runs)
 }
 
@@ -132,6 +131,9 @@ async fn next(caller: Caller) -> Response {
     let wait_for_job = async {
         loop {
             let changed = caller.runs.changed.notified();
+            if let Some(line) = caller.runs.take_caption(&caller.key, &caller.runner) {
+                return (StatusCode::ACCEPTED, line).into_response();
+            }
             // A runner asks only when it has no job, so if it was handed one, the reply was lost.
             if let Some(run) = caller.handed() {
                 return Json(&run.order.job).into_response();
@@ -182,16 +184,18 @@ async fn artifact(caller: Caller) -> Result<Body, Refusal> {
     })))
 }
 
-async fn state(caller: Caller, body: Bytes) -> Result<StatusCode, Refusal> {
+async fn state(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
     let (store, key) = (caller.store(), &caller.key);
     let ledger = store.read_ledger().await?;
     let was_handed_apply = caller.run_in_path().is_some_and(|run| matches!(run.order.purpose, Purpose::Apply(_)));
     if !caller.has_recorded_apply(&ledger) && !was_handed_apply {
         return Err(Refusal::RunOver);
     }
-    let state = StateFile::parse(body).map_err(|error| Refusal::TryAgain(format!("the state is refused: {error}")))?;
     let is_in_progress = ledger.apply.as_ref().is_some_and(|apply| caller.made(apply));
     let stored = async {
+        let refused = |why: String| Problem::retry(RUNNER_FAILED, format!("the state is refused: {why}"));
+        let upload = caller.runs.uploads.read(key, body, LARGEST_FILE).await.map_err(refused)?;
+        let state = StateFile::parse(upload.bytes.clone()).map_err(|error| refused(error.to_string()))?;
         if !(is_in_progress && store.write_state(&caller.run, &state).await?) {
             store.set_state_aside(&caller.run, &state).await?;
             caller.runs.wake(key);
@@ -203,7 +207,9 @@ async fn state(caller: Caller, body: Bytes) -> Result<StatusCode, Refusal> {
     Ok(stored?)
 }
 
-async fn report(caller: Caller, Json(report): Json<Report>) -> Result<StatusCode, Refusal> {
+async fn report(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
+    let upload = caller.runs.uploads.read(&caller.key, body, LARGEST_REPORT).await.map_err(Refusal::TryAgain)?;
+    let report = serde_json::from_slice(&upload.bytes).map_err(|_| Refusal::TryAgain("it is not a report".into()))?;
     let handed = caller.run_in_path();
     if let Some(run) = handed.as_ref().filter(|run| matches!(run.order.purpose, Purpose::Plan)) {
         caller.runs.count_run(run, &report);

@@ -15,6 +15,9 @@ use crate::conditions::Problem;
 use crate::object_key::ObjectKey;
 use crate::protocol::is_reserved_variable;
 
+/// Linux starts no process with more, and `$(A)$(A)` could otherwise double without end.
+const LARGEST_ENVIRONMENT: usize = 2 << 20;
+
 type Values = BTreeMap<String, String>;
 
 #[derive(Clone, Default)]
@@ -48,13 +51,15 @@ impl Environment {
                 values.extend(secret);
             }
             resolver.found.values.extend(values.into_iter().map(|(name, value)| (format!("{prefix}{name}"), value)));
+            resolver.found.check_size()?;
         }
         for variable in &spec.env {
             let value = match &variable.value_from {
                 Some(source) => resolver.value_from(&variable.name, source).await?,
-                None => Some(expand(variable.value.as_deref().unwrap_or_default(), &resolver.found.values)),
+                None => Some(expand(variable.value.as_deref().unwrap_or_default(), &resolver.found.values)?),
             };
             resolver.found.values.extend(value.map(|value| (variable.name.clone(), value)));
+            resolver.found.check_size()?;
         }
         let found = resolver.found;
         if let Some(name) = found.values.keys().chain(&found.left_to_kubelet).find(|name| is_reserved_variable(name)) {
@@ -63,6 +68,16 @@ impl Environment {
         }
         Ok(found)
     }
+
+    fn check_size(&self) -> Result<(), Problem> {
+        let size = self.values.iter().map(|(name, value)| name.len() + value.len()).sum();
+        check_size(usize::max(size, self.secrets.iter().map(String::len).sum()))
+    }
+}
+
+fn check_size(size: usize) -> Result<(), Problem> {
+    let message = || format!("the environment in spec.runnerPodTemplate is over {} MiB", LARGEST_ENVIRONMENT >> 20);
+    (size <= LARGEST_ENVIRONMENT).then_some(()).ok_or_else(|| Problem::retry(RUNNER_FAILED, message()))
 }
 
 struct Resolver<'a> {
@@ -120,7 +135,7 @@ fn required<T>(found: Option<T>, optional: Option<bool>, what: String) -> Result
 }
 
 /// Kubernetes' rule: `$(NAME)` is an earlier variable if there is one, and `$$` is `$`.
-fn expand(mut text: &str, earlier: &Values) -> String {
+fn expand(mut text: &str, earlier: &Values) -> Result<String, Problem> {
     let mut expanded = String::new();
     while let Some((before, after)) = text.split_once('$') {
         expanded += before;
@@ -130,9 +145,10 @@ fn expand(mut text: &str, earlier: &Values) -> String {
             None => ("$", after.strip_prefix('$').unwrap_or(after)),
         };
         expanded += value;
+        check_size(expanded.len())?;
         text = rest;
     }
-    expanded + text
+    Ok(expanded + text)
 }
 
 #[cfg(test)]
@@ -142,6 +158,6 @@ mod tests {
     #[test]
     fn expands_as_kubernetes_does() {
         let earlier = Values::from([("A".into(), "$(A)1".into())]);
-        assert_eq!(expand("$(A) $$(A) $(B) $A $( $", &earlier), "$(A)1 $(A) $(B) $A $( $");
+        assert_eq!(expand("$(A) $$(A) $(B) $A $( $", &earlier).unwrap(), "$(A)1 $(A) $(B) $A $( $");
     }
 }

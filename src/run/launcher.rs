@@ -19,6 +19,8 @@ pub struct Runner {
     pub title: String,
     pub fingerprint: String,
     pub health: Health,
+    /// It has been told to go, whether or not it has ended.
+    pub is_retired: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -14,6 +14,7 @@ mod process;
 mod queue;
 mod runs;
 mod upkeep;
+mod uploads;
 
 pub use api::router;
 pub use blueprint::Blueprint;

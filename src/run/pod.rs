@@ -32,6 +32,7 @@ impl PodLauncher {
                 title: format!("pod {}", pod.name_any()),
                 fingerprint: annotation(FINGERPRINT_ANNOTATION),
                 health: pod_health::of(&pod),
+                is_retired: pod.metadata.deletion_timestamp.is_some(),
             }
         }))
     }

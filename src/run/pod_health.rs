@@ -16,6 +16,10 @@ pub fn of(pod: &Pod) -> Health {
         return Health::Ended(join([status.message.clone(), Some(describe_end(end))]));
     }
     if status.phase.as_deref() == Some("Failed") {
+        // The pods of a lost node are marked so by the control plane, which has seen nothing end.
+        if state.running.is_some() {
+            return Health::Stopping;
+        }
         let mut containers = status.init_container_statuses.iter().flatten();
         return Health::Ended(join([status.reason.clone(), status.message.clone(), containers.find_map(failure)]));
     }
@@ -33,8 +37,6 @@ pub fn of(pod: &Pod) -> Health {
 
 fn describe_end(end: &ContainerStateTerminated) -> String {
     let reason = end.reason.as_deref().unwrap_or("ended");
-    // Without a message of its own, a container that failed has the tail of its log here. That is
-    // masked already, or else from before any job.
     join([Some(format!("{reason}, exit code {}", end.exit_code)), end.message.clone()])
 }
 
@@ -76,6 +78,11 @@ mod tests {
     fn a_dead_runner_has_ended_though_its_pod_runs_on() {
         let killed = json!({"terminated": {"exitCode": 137, "reason": "OOMKilled"}});
         assert_eq!(health("Running", json!({"running": {}}), killed), Health::Ended("OOMKilled, exit code 137".into()));
+    }
+
+    #[test]
+    fn a_runner_on_a_lost_node_was_not_seen_to_end() {
+        assert_eq!(health("Failed", json!({"terminated": {"exitCode": 0}}), json!({"running": {}})), Health::Stopping);
     }
 
     #[test]

@@ -54,7 +54,6 @@ pub fn build(blueprint: &Blueprint, defaults: &RunnerDefaults, own_image: &str, 
         // The same for both: the init container has ended by the time the main one starts.
         resources: Some(resources(&defaults.resources, template.resources.as_ref())),
         security_context: Some(template.security_context.clone().unwrap_or_else(restricted)),
-        termination_message_policy: Some("FallbackToLogsOnError".into()),
         ..Container::default()
     };
     let install = Container {
@@ -62,6 +61,8 @@ pub fn build(blueprint: &Blueprint, defaults: &RunnerDefaults, own_image: &str, 
         image: Some(own_image.to_owned()),
         command: Some(["/usr/local/bin/furrow", "install-runner", BINARY_FOLDER, HOME].map(String::from).into()),
         volume_mounts: Some(vec![mount(BINARY_VOLUME, BINARY_FOLDER, false)]),
+        // Not for the main container, whose log has the plan's values.
+        termination_message_policy: Some("FallbackToLogsOnError".into()),
         ..base.clone()
     };
     let spec = PodSpec {

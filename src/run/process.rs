@@ -44,7 +44,9 @@ impl ProcessLauncher {
             Some(_) => Health::Running,
             None => Health::Ended("it is no longer running".into()),
         };
-        Some(Runner { id, title: format!("process (log: {})", folder.join(LOG_FILE).display()), fingerprint, health })
+        let title = format!("process (log: {})", folder.join(LOG_FILE).display());
+        // One that has ended leaves a folder, which only retiring it again is sure to remove.
+        Some(Runner { id, title, fingerprint, is_retired: health == Health::Stopping, health })
     }
 
     pub(super) fn list(&self) -> Vec<ObjectKey> {

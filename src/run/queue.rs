@@ -156,6 +156,13 @@ impl<T: Clone> Queue<T> {
         woken
     }
 
+    /// The namespace goes to the back, or the object could at once retake a place that was reclaimed.
+    pub fn vacate(&mut self, key: &ObjectKey) {
+        if self.places.remove(key).is_some_and(|place| place.reclaimed) {
+            self.note_served(key);
+        }
+    }
+
     pub fn queued(&self) -> usize {
         self.runs.values().filter(|run| run.phase == Phase::Queued).count()
     }

@@ -14,6 +14,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::launcher::Shared;
 use super::queue::{Contact, Limits, Phase, Queue, Run, Snapshot};
 use super::upkeep::{Situation, Upkeep};
+use super::uploads::Uploads;
 use super::{Endpoint, Launcher, Order, Purpose, RUNNER_FAILED, Runner, RunnerDefaults};
 use crate::conditions::Problem;
 use crate::metrics::Metrics;
@@ -32,6 +33,8 @@ struct Inner {
     outcomes: HashMap<ObjectKey, Outcome>,
     /// Why the last state that a runner sent could not be stored.
     refused_uploads: HashMap<ObjectKey, Problem>,
+    /// A line that is yet to reach a runner's log, and that runner's id.
+    captions: HashMap<ObjectKey, (String, String)>,
 }
 
 pub struct Runs {
@@ -42,6 +45,7 @@ pub struct Runs {
     inner: Mutex<Inner>,
     /// Wakes the runners' open requests for work.
     pub(super) changed: Notify,
+    pub(super) uploads: Uploads,
     /// Asks for a reconcile.
     wake: UnboundedSender<ObjectKey>,
     metrics: Arc<Metrics>,
@@ -56,8 +60,8 @@ impl Runs {
         wake: UnboundedSender<ObjectKey>,
         metrics: Arc<Metrics>,
     ) -> Self {
-        let inner =
-            Mutex::new(Inner { queue: Queue::new(limits), outcomes: HashMap::new(), refused_uploads: HashMap::new() });
+        let (outcomes, refused_uploads, captions) = Default::default();
+        let inner = Mutex::new(Inner { queue: Queue::new(limits), outcomes, refused_uploads, captions });
         Self {
             client,
             launcher,
@@ -65,6 +69,7 @@ impl Runs {
             limits,
             inner,
             changed: Notify::new(),
+            uploads: Uploads::new(),
             wake,
             metrics,
         }
@@ -112,6 +117,7 @@ impl Runs {
         self.edit(|inner| {
             inner.outcomes.remove(key);
             inner.refused_uploads.remove(key);
+            inner.captions.remove(key);
             inner.queue.runs.remove(key);
             inner.queue.lingering.remove(key);
             inner.queue.places.remove(key);
@@ -156,7 +162,7 @@ impl Runs {
 
     async fn carry_out(&self, key: &ObjectKey, upkeep: Upkeep, order: Option<&Arc<Order>>) -> Result<(), Problem> {
         match (upkeep, order) {
-            (Upkeep::Vacate, _) => self.edit(|inner| _ = inner.queue.places.remove(key)),
+            (Upkeep::Vacate, _) => self.edit(|inner| inner.queue.vacate(key)),
             // The run may have been taken since the snapshot. Once unassigned, it can't be.
             (Upkeep::Retire, _) if self.unassign(key) => self.launcher.retire(key).await?,
             (Upkeep::Launch, Some(order)) => match self.launcher.launch(&order.blueprint, &self.shared).await {
@@ -227,6 +233,17 @@ impl Runs {
             }
         });
         self.wake(key);
+    }
+
+    /// Has the object's present runner print a line, before its next job.
+    pub fn print_in_log(&self, key: &ObjectKey, line: String) {
+        self.edit(|Inner { queue, captions, .. }| {
+            captions.extend(queue.contacts.get(key).map(|contact| (key.clone(), (line, contact.runner.clone()))));
+        });
+    }
+
+    pub(super) fn take_caption(&self, key: &ObjectKey, runner: &str) -> Option<String> {
+        self.lock().captions.remove(key).filter(|(_, meant_for)| meant_for == runner).map(|(line, _)| line)
     }
 
     pub fn refused_upload(&self, key: &ObjectKey) -> Option<Problem> {

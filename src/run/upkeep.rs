@@ -50,7 +50,7 @@ impl<T> Situation<'_, T> {
         let Some(runner) = self.runner else { return Upkeep::Vacate };
         let idle_since = self.queue.place.as_ref().and_then(|place| place.idle_since);
         let expired = idle_since.is_some_and(|since| self.has_passed(since, self.limits.runner_idle));
-        if runner.health != Health::Stopping && (expired || self.end_after_run || self.is_reclaimed()) {
+        if !runner.is_retired && (expired || self.end_after_run || self.is_reclaimed()) {
             return Upkeep::Retire;
         }
         Upkeep::Leave
@@ -66,13 +66,15 @@ impl<T> Situation<'_, T> {
         };
         let is_unfit = self.is_reclaimed() || self.wanted.as_ref() != Some(&runner.fingerprint);
         match &runner.health {
-            Health::Stopping => Upkeep::Leave,
+            _ if runner.is_retired => Upkeep::Leave,
             _ if is_unfit => Upkeep::Retire,
             Health::Stuck(cause) if run.launched => Upkeep::Fail(format!("the runner {title} can't start: {cause}")),
             Health::Ended(cause) if run.launched => {
                 Upkeep::Fail(format!("the runner {title} ended before its job: {cause}"))
             }
-            Health::Stuck(_) | Health::Ended(_) => Upkeep::Retire,
+            Health::Stuck(_) | Health::Ended(_) | Health::Stopping => Upkeep::Retire,
+            // Its launch may have been cut short before its Secret was made.
+            Health::Starting(_) if !run.launched => Upkeep::Retire,
             _ if run.runner.as_ref() != Some(&runner.id) => Upkeep::Assign(runner.id.clone()),
             _ if !self.is_overdue(run) => Upkeep::Leave,
             Health::Starting(cause) => {

@@ -63,27 +63,39 @@ impl Engine<'_> {
             return Err(io::Error::other("the runner was stopped"));
         }
         let (name, program) = find_program()?;
+        if name == "terraform" {
+            refuse_tofu_only_files(self.folder)?;
+        }
         if output == Output::Show {
             println!("\n$ {name} {}", arguments.join(" "));
         }
         let mut child = self.command(&program).args(arguments).spawn()?;
         let (out, err) = (child.stdout.take(), child.stderr.take());
-        let (mut stdout, mut stderr) = (Vec::new(), String::new());
+        let (mut stdout, mut stderr, mut paragraph) = (Vec::new(), String::new(), String::new());
         let reading = async {
             tokio::join!(
                 each_line(out, |line| match output {
                     Output::Show => print!("{}", self.mask.apply(&String::from_utf8_lossy(line))),
                     Output::Capture => stdout.extend_from_slice(line),
                 }),
+                // By paragraph, since the CLI wraps its errors in the middle of a value.
                 each_line(err, |line| {
-                    let line = self.mask.apply(&String::from_utf8_lossy(line));
-                    print!("{line}");
-                    keep_tail(&mut stderr, &line);
+                    paragraph += &String::from_utf8_lossy(line);
+                    if line.trim_ascii().is_empty() || paragraph.len() > MOST_ERROR_TEXT {
+                        self.show_error(&std::mem::take(&mut paragraph), &mut stderr);
+                    }
                 }),
             );
         };
         let status = self.wait_while(&mut child, reading).await?;
+        self.show_error(&paragraph, &mut stderr);
         Ok(Finished { status, stdout, stderr })
+    }
+
+    fn show_error(&self, text: &str, kept: &mut String) {
+        let text = self.mask.apply(text);
+        print!("{text}");
+        keep_tail(kept, &text);
     }
 
     fn command(&self, program: &Path) -> Command {
@@ -135,6 +147,20 @@ fn find_program() -> io::Result<(&'static str, PathBuf)> {
         .ok_or_else(|| io::Error::other(format!("no {} on the runner's PATH, {}", names.join(" or "), path.display())))
 }
 
+/// Terraform skips such a file, and would plan to destroy what it declares.
+fn refuse_tofu_only_files(folder: &Path) -> io::Result<()> {
+    for entry in std::fs::read_dir(folder)? {
+        let name = entry?.file_name().to_string_lossy().into_owned();
+        let twin = [(".tofu", ".tf"), (".tofu.json", ".tf.json")]
+            .into_iter()
+            .find_map(|(own, common)| Some(format!("{}{common}", name.strip_suffix(own)?)));
+        if twin.is_some_and(|twin| !folder.join(twin).exists()) {
+            return Err(io::Error::other(format!("terraform would ignore {name}: rename it, or set {CHOICE}=tofu")));
+        }
+    }
+    Ok(())
+}
+
 async fn each_line(stream: Option<impl AsyncRead + Unpin>, mut take: impl FnMut(&[u8])) {
     let Some(stream) = stream else { return };
     let (mut stream, mut line) = (BufReader::new(stream), Vec::new());
@@ -149,5 +175,21 @@ fn keep_tail(text: &mut String, line: &str) {
     text.push_str(line);
     if text.len() > 2 * MOST_ERROR_TEXT {
         text.drain(..text.floor_char_boundary(text.len() - MOST_ERROR_TEXT));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_only_tofu_reads_needs_a_twin_for_terraform() {
+        for (own, twin) in [("a.tofu", "a.tf"), ("a.tofu.json", "a.tf.json")] {
+            let folder = tempfile::tempdir().unwrap();
+            std::fs::write(folder.path().join(own), "").unwrap();
+            assert!(refuse_tofu_only_files(folder.path()).unwrap_err().to_string().contains(own));
+            std::fs::write(folder.path().join(twin), "").unwrap();
+            refuse_tofu_only_files(folder.path()).unwrap();
+        }
     }
 }

@@ -47,7 +47,12 @@ impl Link {
             let poll = async || {
                 let request = self.client.post(format!("{}/next", self.url)).timeout(POLL_TIME * 3);
                 let response = self.send(request).await?;
-                Ok(if response.status() == StatusCode::NO_CONTENT { None } else { Some(response.json().await?) })
+                match response.status() {
+                    StatusCode::OK => return Ok(Some(response.json().await?)),
+                    StatusCode::ACCEPTED => println!("\nfurrow: {}", response.text().await?),
+                    _ => {}
+                }
+                Ok(None)
             };
             if let Some(job) = self.persist(patience, poll).await? {
                 return Ok(job);

@@ -9,15 +9,21 @@ impl Mask {
     pub fn new(secrets: &[String]) -> Self {
         // Output is masked line by line, and the CLI prints a string with its quotes escaped.
         let lines = secrets.iter().flat_map(|secret| secret.lines()).map(str::trim);
-        let lines = lines.filter(|line| line.len() >= SHORTEST_SECRET);
-        Self(lines.flat_map(|line| [line.to_owned(), line.replace('\\', r"\\").replace('"', "\\\"")]).collect())
+        let lines = lines.filter(|line| line.len() >= SHORTEST_SECRET).map(|line| line.replace(is_space, ""));
+        Self(lines.flat_map(|line| [line.replace('\\', r"\\").replace('"', "\\\""), line]).collect())
     }
 
     pub fn apply(&self, text: &str) -> String {
+        if self.0.is_empty() {
+            return text.to_owned();
+        }
+        // Spaces don't count, since the CLI turns some into line breaks.
+        let squeezed = text.replace(is_space, "");
+        let offsets: Vec<usize> = (0..text.len()).filter(|at| !text.as_bytes()[*at].is_ascii_whitespace()).collect();
         // Found in the original text, so that one secret's mask can't leave part of another showing.
         let mut hidden: Vec<_> = (self.0.iter())
-            .flat_map(|secret| text.match_indices(secret.as_str()))
-            .map(|(start, secret)| (start, start + secret.len()))
+            .flat_map(|secret| squeezed.match_indices(secret.as_str()))
+            .map(|(start, secret)| (offsets[start], offsets[start + secret.len() - 1] + 1))
             .collect();
         hidden.sort_unstable();
         let (mut masked, mut done) = (String::new(), 0);
@@ -30,6 +36,10 @@ impl Mask {
         }
         masked + &text[done..]
     }
+}
+
+fn is_space(character: char) -> bool {
+    character.is_ascii_whitespace()
 }
 
 #[cfg(test)]
@@ -45,6 +55,11 @@ mod tests {
         assert_eq!(masked(&["hunter2\n"], "a hunter2, b hunter2"), "a ***, b ***");
         assert_eq!(masked(&["line one\r\nline two"], "  line two"), "  ***");
         assert_eq!(masked(&[r#"pa"ss\word"#], r#"x = "pa\"ss\\word""#), r#"x = "***""#);
+    }
+
+    #[test]
+    fn hides_a_secret_that_was_wrapped() {
+        assert_eq!(masked(&["çorrect horse batterý"], "é: çorrect horse\n  batterý is bad"), "é: *** is bad");
     }
 
     #[test]

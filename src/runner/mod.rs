@@ -11,6 +11,7 @@ mod plan;
 mod session;
 mod workspace;
 
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::Context;
@@ -27,6 +28,14 @@ use crate::protocol::{Job, Report, RunnerConfig, Task};
 
 /// Takes jobs until it is stopped or dismissed.
 pub async fn run(config_file: &Path) -> anyhow::Result<()> {
+    take_jobs(config_file).await.inspect_err(|error| {
+        // In a container, this file's text becomes the reason that it ended. Elsewhere there is none.
+        let file = std::fs::OpenOptions::new().write(true).open("/dev/termination-log");
+        let _ = file.and_then(|mut file| write!(file, "{error:#}"));
+    })
+}
+
+async fn take_jobs(config_file: &Path) -> anyhow::Result<()> {
     // A child process leaves the controller's session, so that the controller's Ctrl-C spares it.
     // In a container it leads one already, and this fails.
     let _ = rustix::process::setsid();

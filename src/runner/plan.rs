@@ -7,14 +7,14 @@ use super::effects::{self, differences};
 use super::engine::Output;
 use super::module::{Initialized, PLAN_FILE};
 use super::session::{Session, at};
-use crate::protocol::{Effects, Failure, PlanCompanion, PlanFiles, PlanTask, Report, Stage, Summary, WaitingPlan};
+use crate::protocol::{
+    Effects, Failure, LARGEST_FILE, PlanCompanion, PlanFiles, PlanTask, Report, Stage, Summary, WaitingPlan,
+};
 
 /// The exit code of a plan with changes, under `-detailed-exitcode`.
 const HAS_CHANGES: i32 = 2;
 /// `plantimestamp()` counts in seconds.
 const CLOCK_TICK: Duration = Duration::from_secs(1);
-/// A plan and its files are stored in Secrets.
-const LARGEST_PLAN: usize = 64 << 20;
 
 struct Changes {
     summary: Summary,
@@ -47,8 +47,8 @@ pub async fn run(session: &mut Session<'_>, task: &PlanTask) -> Result<Report, F
     let files = |effects: Effects| {
         let plan = session.module().read(PLAN_FILE).map_err(at(Stage::Plan))?;
         let written = session.workspace.pack_written_since(&before).map_err(at(Stage::Plan))?;
-        if plan.len() + written.len() > LARGEST_PLAN {
-            let message = format!("the plan and the files that it wrote are over {} MiB", LARGEST_PLAN >> 20);
+        if plan.len() + written.len() > LARGEST_FILE {
+            let message = format!("the plan and the files that it wrote are over {} MiB", LARGEST_FILE >> 20);
             return Err(Failure { stage: Stage::Plan, message });
         }
         let provider_lock = initialized.provider_lock.clone();

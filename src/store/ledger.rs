@@ -19,6 +19,8 @@ use crate::protocol::{Effects, Summary};
 
 const FORMAT: u32 = 1;
 const KEY: &str = "ledger";
+const UNREADABLE: &str = "LedgerUnreadable";
+const IN_USE: &str = "StateInUse";
 const MOST_ATTEMPTS: usize = 10;
 const ID_DIGITS: usize = 12;
 const LOST_RUNS_KEPT: usize = 8;
@@ -33,6 +35,8 @@ pub struct Ledger {
     pub key: String,
     /// How many applies have begun.
     pub applies: u64,
+    /// How many saved plans were withdrawn or replaced without being applied.
+    pub withdrawals: u64,
     pub state: Option<Version>,
     /// `state` is stored as a version, and may not have reached the canonical Secret.
     pub unfinished_write: bool,
@@ -168,6 +172,7 @@ impl Ledger {
             owner: owner.to_owned(),
             key: digest::random_token(),
             applies: 0,
+            withdrawals: 0,
             state: None,
             unfinished_write: false,
             earlier_states: Vec::new(),
@@ -188,15 +193,19 @@ impl Ledger {
     }
 
     /// The revision is no part of an id, so the commit that approves a plan doesn't replace it.
-    /// The count of applies is, so no approval works twice.
+    /// The two counts are, so no id comes back once its plan has stopped waiting.
     pub fn plan_id(&self, basis: &Basis, effects: &Effects) -> String {
         let mut digest = Fingerprint::default();
         digest.add(&basis.inputs).add(basis.state.as_deref().unwrap_or_default()).add(basis.applies.to_be_bytes());
-        digest.add(&effects.configuration);
+        digest.add(self.withdrawals.to_be_bytes()).add(&effects.configuration);
         for (name, change) in &effects.changes {
             digest.add(name).add(change);
         }
         format!("plan-{}", &digest.finish_keyed(&self.key)[..ID_DIGITS])
+    }
+
+    pub fn withdraw_plan(&mut self) {
+        self.withdrawals += u64::from(self.plan.take().is_some());
     }
 
     /// The commit point. Refuses unless `apply` is of the stored plan, and no other has begun since.
@@ -268,6 +277,11 @@ impl Ledger {
     }
 }
 
+/// Whether the ledger was read, and is of no use to this object.
+pub fn is_ledger_unusable(problem: &Problem) -> bool {
+    [UNREADABLE, IN_USE].contains(&problem.reason.as_str())
+}
+
 impl Store {
     /// A new one, not yet stored, if there is none.
     pub async fn read_ledger(&self) -> Result<Ledger, Problem> {
@@ -320,12 +334,11 @@ impl Store {
         let name = self.names.ledger();
         let Some(secret) = self.read_secret(&name).await? else { return Ok(None) };
         let bytes = secret.data.as_ref().and_then(|data| data.get(KEY)).map_or(&[][..], |bytes| &bytes.0);
-        let ledger = Ledger::decode(bytes).map_err(|why| {
-            Problem::retry("LedgerUnreadable", format!("can't read the ledger, Secret {name:?}: {why}"))
-        })?;
+        let ledger = Ledger::decode(bytes)
+            .map_err(|why| Problem::retry(UNREADABLE, format!("can't read the ledger, Secret {name:?}: {why}")))?;
         if ledger.owner != self.names.object {
             let message = format!("state {:?} belongs to the Terraform object {:?}", self.state_name(), ledger.owner);
-            return Err(Problem::stall("StateInUse", message));
+            return Err(Problem::stall(IN_USE, message));
         }
         Ok(Some((ledger, secret)))
     }

@@ -15,7 +15,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
 
-pub use ledger::{Apply, Basis, EndedApply, Hold, HoldReason, Ledger, Plan, ProviderLock};
+pub use ledger::{Apply, Basis, EndedApply, Hold, HoldReason, Ledger, Plan, ProviderLock, is_ledger_unusable};
 pub use lock::Lock;
 pub use names::{Role, owner_of, role_selector};
 pub use state::Standing;

@@ -16,11 +16,10 @@ use super::{FAILED, Store, failed};
 use crate::conditions::Problem;
 use crate::digest;
 use crate::live::FIELD_MANAGER;
+use crate::protocol::LARGEST_FILE;
 
 /// The most that a Secret holds, and where Terraform splits a state.
 pub const PART_SIZE: usize = 1 << 20;
-/// Whoever can write a Secret must not be able to exhaust the controller's memory with it.
-const LARGEST_CONTENT: u64 = 512 << 20;
 
 /// Enough to find stored content again, and to know that it is whole.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,10 +46,11 @@ impl Packed {
     }
 }
 
-pub fn unpack(gzipped: &[u8]) -> io::Result<Vec<u8>> {
+/// Bounded, so that whoever can write a Secret can't exhaust the controller's memory with it.
+pub fn unpack(gzipped: &[u8], limit: usize) -> io::Result<Vec<u8>> {
     let mut content = Vec::new();
-    if GzDecoder::new(gzipped).take(LARGEST_CONTENT).read_to_end(&mut content)? as u64 == LARGEST_CONTENT {
-        return Err(io::Error::other(format!("it unpacks to over {} MiB", LARGEST_CONTENT >> 20)));
+    if GzDecoder::new(gzipped).take(limit as u64 + 1).read_to_end(&mut content)? > limit {
+        return Err(io::Error::other(format!("it unpacks to over {} MiB", limit >> 20)));
     }
     Ok(content)
 }
@@ -92,7 +92,8 @@ impl Store {
         for part in 0..stored.parts {
             gzipped.extend(self.read_part(&name(part), key).await?.unwrap_or_default());
         }
-        Ok(unpack(&gzipped).ok().filter(|content| digest::sha256(content) == stored.digest))
+        // A plan's companion holds its files in base64.
+        Ok(unpack(&gzipped, 2 * LARGEST_FILE).ok().filter(|content| digest::sha256(content) == stored.digest))
     }
 
     /// The layout lets names collide: part 1 of the plan of `a` is named as the plan of `a-1` is.

@@ -12,6 +12,7 @@ use super::{FAILED, StateFile, Store, failed};
 use crate::api_error;
 use crate::conditions::Problem;
 use crate::live::post_params;
+use crate::protocol::LARGEST_FILE;
 
 const KEY: &str = "tfstate";
 const UNREADABLE: &str = "StateUnreadable";
@@ -33,7 +34,7 @@ impl Store {
         for number in 0.. {
             let part = self.read_part(&self.names.state(number), KEY).await?.unwrap_or_default();
             gzipped.extend(&part);
-            if part.len() < PART_SIZE {
+            if part.len() < PART_SIZE || gzipped.len() > LARGEST_FILE {
                 break;
             }
         }
@@ -44,7 +45,7 @@ impl Store {
             let name = self.state_name();
             Problem::retry(UNREADABLE, format!("can't read the state in Secret {name:?}: {why}; restore it"))
         };
-        let bytes = unpack(&gzipped).map_err(|error| unreadable(error.to_string()))?;
+        let bytes = unpack(&gzipped, LARGEST_FILE).map_err(|error| unreadable(error.to_string()))?;
         StateFile::parse(bytes.into()).map(Some).map_err(|error| unreadable(error.to_string()))
     }
 
@@ -74,6 +75,11 @@ impl Store {
 
     /// Stores a state of the apply `run`. Returns false if that apply is no longer in progress.
     pub async fn write_state(&self, run: &str, state: &StateFile) -> Result<bool, Problem> {
+        let ledger = self.read_ledger().await?;
+        if let Some(theirs) = self.read_intruder(&ledger).await? {
+            let what = "Someone wrote a state during an apply, past its lock, and the apply's state has replaced it";
+            self.keep_and_hold(&theirs, None, HoldReason::StateReplaced, what).await?;
+        }
         let packed = Packed::new(&state.bytes);
         let version = self.write_version(state, &packed).await?;
         let record = |ledger: &mut Ledger| {
@@ -89,13 +95,8 @@ impl Store {
 
     /// Finishes a write that the ledger shows unfinished.
     pub async fn mend_state(&self, ledger: &Ledger) -> Result<(), Problem> {
-        let Some(newest @ Version { stored, parent, .. }) = &ledger.state else { return Ok(()) };
-        let found = match self.read_state().await {
-            // A write in several parts was cut short.
-            Err(problem) if problem.reason == UNREADABLE => None,
-            found => found?,
-        };
-        if found.is_some_and(|found| found.digest != stored.digest && Some(&found.digest) != parent.as_ref()) {
+        let Some(newest @ Version { stored, .. }) = &ledger.state else { return Ok(()) };
+        if self.read_intruder(ledger).await?.is_some() {
             let hold = self.hold(HoldReason::StateReplaced, newest, "was written by someone else during an apply");
             let keep_both = |ledger: &mut Ledger| {
                 if ledger.apply.is_none() && ledger.state.as_ref() == Some(newest) {
@@ -134,15 +135,34 @@ impl Store {
 
     /// Keeps a state of the lost `run` without making it the current one, and holds the next plan.
     pub async fn set_state_aside(&self, run: &str, state: &StateFile) -> Result<(), Problem> {
+        let what =
+            "An apply that was given up for lost has sent a state after all, so what this plan creates may exist";
+        self.keep_and_hold(state, Some(run), HoldReason::ApplyInterrupted, what).await
+    }
+
+    /// What the canonical Secret holds, if furrow didn't put it there.
+    async fn read_intruder(&self, ledger: &Ledger) -> Result<Option<StateFile>, Problem> {
+        let found = match self.read_state().await {
+            // A write in several parts was cut short.
+            Err(problem) if problem.reason == UNREADABLE => None,
+            found => found?,
+        };
+        let parent = ledger.state.as_ref().filter(|_| ledger.unfinished_write).and_then(|it| it.parent.clone());
+        Ok(found.filter(|found| ![ledger.state_digest(), parent].contains(&Some(found.digest.clone()))))
+    }
+
+    async fn keep_and_hold(
+        &self,
+        state: &StateFile,
+        run: Option<&str>,
+        reason: HoldReason,
+        what: &str,
+    ) -> Result<(), Problem> {
         let version = self.write_version(state, &Packed::new(&state.bytes)).await?;
-        let message = format!(
-            "An apply that was given up for lost has sent its state after all. It is in Secret {:?}, and what this \
-             plan creates may exist already",
-            self.names.state_version(&state.digest, 0)
-        );
+        let message = format!("{what}. It is kept in Secret {:?}", self.names.state_version(&state.digest, 0));
         let keep = |ledger: &mut Ledger| {
-            ledger.hold = Some(Hold { reason: HoldReason::ApplyInterrupted, message: message.clone() });
-            ledger.keep_aside(version.clone(), Some(run))
+            ledger.hold = Some(Hold { reason, message: message.clone() });
+            ledger.keep_aside(version.clone(), run)
         };
         self.delete_versions(self.update_ledger(keep).await?).await;
         Ok(())

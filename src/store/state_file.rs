@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::Ledger;
 use crate::digest::{self, Fingerprint};
@@ -22,9 +23,10 @@ pub struct StateFile {
 
 #[derive(Clone, Deserialize)]
 pub struct Output {
-    pub value: Value,
+    /// Unparsed, since a tree of values can take many times the memory.
+    pub value: Box<RawValue>,
     #[serde(rename = "type")]
-    pub value_type: Value,
+    pub value_type: Box<RawValue>,
 }
 
 #[derive(Deserialize)]

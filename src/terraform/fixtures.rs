@@ -172,7 +172,13 @@ pub fn run(world: &World, applies: Option<String>, phase: Phase) -> Run {
 }
 
 pub fn runner(health: Health) -> Runner {
-    Runner { id: "runner".into(), title: "pod app-tf-runner".into(), fingerprint: String::new(), health }
+    Runner {
+        id: "runner".into(),
+        title: "pod app-tf-runner".into(),
+        fingerprint: String::new(),
+        health,
+        is_retired: false,
+    }
 }
 
 pub fn hold(reason: HoldReason) -> Hold {

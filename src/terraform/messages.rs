@@ -29,6 +29,16 @@ pub fn describe_changes(plan: &Plan) -> String {
     format!("{counts}: {}", list(&changes.examples))
 }
 
+/// Goes under a plan's text, so that what a person reads and what they approve are one thing.
+pub fn plan_caption(plan: &Plan) -> String {
+    match plan.unstable.is_empty() {
+        true => format!("the plan above is {}", plan.id),
+        false => {
+            format!("{} stands as saved; the plan above differs from it only in {}", plan.id, list(&plan.unstable))
+        }
+    }
+}
+
 /// Begins with tofu-controller's sentence, which scripts look for.
 pub fn approval_prompt(world: &World, plan: &Plan) -> String {
     let id = &plan.id;
@@ -54,12 +64,13 @@ pub fn approval_prompt(world: &World, plan: &Plan) -> String {
 pub fn delay(world: &World) -> Option<String> {
     let since = world.run.as_ref().map(|run| run.since).or(world.ledger.apply.as_ref().map(|apply| apply.began_at))?;
     let is_queued = world.run.as_ref().is_some_and(|run| run.phase == Phase::Queued);
+    let is_retired = world.runner.as_ref().is_some_and(|runner| runner.is_retired);
     let message = match world.runner.as_ref().map(|runner| (&runner.title, &runner.health)) {
         Some((title, Health::Starting(Some(cause)))) => {
             return Some(format!("Waiting for the runner {title}: {cause}"));
         }
         None => "Waiting for a runner: all of --max-runners are in use".into(),
-        Some((title, Health::Stopping)) => {
+        Some((title, health)) if is_retired || *health == Health::Stopping => {
             format!("Waiting for the runner {title} to stop. If its node is lost, delete the pod with --force")
         }
         Some(_) if is_queued && world.runner_is_asking => {

@@ -94,6 +94,10 @@ pub fn retry_interval(object: &Live<Terraform>) -> Duration {
     text.and_then(|text| interval("retryInterval", text).ok()).unwrap_or(DEFAULT_RETRY_INTERVAL)
 }
 
+pub fn is_abandoned(object: &Live<Terraform>) -> bool {
+    object.annotation(ABANDON_ANNOTATION) == Some("true")
+}
+
 fn run_in(queue: &Snapshot<Arc<Order>>) -> Option<Run> {
     queue.run.as_ref().map(|run| Run {
         id: run.order.job.run.clone(),
@@ -112,7 +116,7 @@ async fn life(context: &Context, object: &Live<Terraform>, mode: Mode) -> Result
         return Ok(Life::Alive);
     }
     let asks_for_destroy = *object.raw_spec_field("destroyResourcesOnDeletion") == true;
-    if !asks_for_destroy || mode == Mode::Disabled || object.annotation(ABANDON_ANNOTATION) == Some("true") {
+    if !asks_for_destroy || mode == Mode::Disabled || is_abandoned(object) {
         return Ok(Life::Leaving);
     }
     // Deleting the CRD deletes every object. That is an uninstall, not an order to destroy everything.

@@ -8,6 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ListParams, ObjectMeta, Patch, PatchParams};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::KIND;
 use crate::api::{OutputsSecret, Terraform};
@@ -18,6 +19,9 @@ use crate::object_key::check_name;
 use crate::store::{Output, Role};
 
 const FAILED: &str = "OutputsWritingFailed";
+const LARGEST_SECRET: usize = 1 << 20;
+/// As the state has it, with indentation and escapes.
+const LARGEST_OUTPUT: usize = 8 * LARGEST_SECRET;
 
 type Data = BTreeMap<String, ByteString>;
 
@@ -122,14 +126,22 @@ fn select(wanted: &OutputsSecret, outputs: &BTreeMap<String, Output>) -> Result<
     for entry in entries {
         let (name, key) = entry.split_once(':').unwrap_or((entry, entry));
         let output = outputs.get(name).ok_or_else(|| Problem::retry(FAILED, format!("output not found: {name}")))?;
-        let text = match &output.value {
-            Value::String(text) => text.clone(),
+        let parse = |json: &RawValue| {
+            let value = (json.get().len() <= LARGEST_OUTPUT).then(|| serde_json::from_str::<Value>(json.get()).ok());
+            value.flatten().ok_or_else(|| Problem::retry(FAILED, format!("output {name} is too large for a Secret")))
+        };
+        let text = match parse(&output.value)? {
+            Value::String(text) => text,
             other => {
-                data.insert(format!("{key}__type"), ByteString(output.value_type.to_string().into()));
+                data.insert(format!("{key}__type"), ByteString(parse(&output.value_type)?.to_string().into()));
                 other.to_string()
             }
         };
         data.insert(key.to_owned(), ByteString(text.into()));
+        if data.values().map(|value| value.0.len()).sum::<usize>() > LARGEST_SECRET {
+            let message = "the outputs are over a Secret's 1 MiB: name fewer in spec.writeOutputsToSecret.outputs";
+            return Err(Problem::retry(FAILED, message));
+        }
     }
     Ok(data)
 }

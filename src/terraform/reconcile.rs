@@ -7,7 +7,7 @@ use kube::runtime::controller::Action;
 
 use super::act::act;
 use super::decide::{Step, Wait, decide};
-use super::observe::{Observation, observe, retry_interval};
+use super::observe::{Observation, is_abandoned, observe, retry_interval};
 use super::status::{Outputs, Reporter};
 use super::{Context, FINALIZER, KIND, in_use, notices, outputs};
 use crate::api::{RECONCILE_REQUEST_ANNOTATION, Terraform, TerraformStatus};
@@ -15,7 +15,7 @@ use crate::conditions::{self, Problem, READY};
 use crate::events::Notice;
 use crate::live::Live;
 use crate::object_key::ObjectKey;
-use crate::store::Standing;
+use crate::store::{self, Standing};
 
 /// More than any real sequence takes. It stops a reconcile that keeps losing a race.
 const MOST_STEPS: usize = 16;
@@ -44,13 +44,15 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
             if let Some(notice) = notices::applied(&object.status, &seen.world) {
                 context.events.publish(&object.reference(), notice).await;
             }
-            object.set_finalizer(FINALIZER, false).await?;
-            context.forget(key);
-            return Ok(Action::await_change());
+            return let_go(context, &mut object).await;
         }
         Ok(Progress::Waiting(seen, wait, runner_due)) => {
             let due = report_wait(context, &mut object, &seen, &wait).await?;
             due.into_iter().chain(runner_due).min()
+        }
+        // Nothing is cleaned up without the ledger, and nothing is lost by that.
+        Err(problem) if store::is_ledger_unusable(&problem) && object.is_deleting() && is_abandoned(&object) => {
+            return let_go(context, &mut object).await;
         }
         Err(problem) => {
             let status = reporter(&object).failed(&problem);
@@ -62,6 +64,12 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
     context.metrics.reconciled(KIND, key, started.elapsed(), is_ready);
     // The scheduler's timer wheel doesn't reach as far as an interval may.
     Ok(next_look.map_or_else(Action::await_change, |after| Action::requeue(after.min(Duration::from_secs(86_400)))))
+}
+
+async fn let_go(context: &Context, object: &mut Live<Terraform>) -> kube::Result<Action> {
+    object.set_finalizer(FINALIZER, false).await?;
+    context.forget(&object.key());
+    Ok(Action::await_change())
 }
 
 async fn advance(context: &Context, object: &Live<Terraform>) -> Result<Progress, Problem> {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::Context;
 use super::approval::Mode;
 use super::world::{Finding, Verdict, World};
+use super::{Context, messages};
 use crate::conditions::Problem;
 use crate::object_key::ObjectKey;
 use crate::protocol::{PlanFiles, PlanTask, Report, Summary, Task};
@@ -21,6 +21,12 @@ pub async fn record(context: &Context, key: &ObjectKey, world: &World) {
     }
     let recorder = Recorder { store: Store::new(&context.client, key), world, outcome: &outcome };
     let verdict = recorder.verdict().await.unwrap_or_else(Verdict::Failed);
+    if let Verdict::Planned(plan) = &verdict
+        && plan.changes.is_some()
+        && world.approval.mode != Mode::Disabled
+    {
+        context.runs.print_in_log(key, messages::plan_caption(plan));
+    }
     let finding = Finding { basis: order.basis.clone(), at: outcome.ended_at, request: order.request.clone(), verdict };
     context.checks.lock().insert(key.clone(), finding);
 }
@@ -47,7 +53,7 @@ impl Recorder<'_> {
         let inputs = &self.outcome.order.basis.inputs;
         let is_destroy = self.is_destroy();
         let settle = |ledger: &mut Ledger| {
-            ledger.plan = None;
+            ledger.withdraw_plan();
             ledger.settled = Some(inputs.clone());
             ledger.account_for_interruption(inputs);
         };
@@ -57,7 +63,13 @@ impl Recorder<'_> {
 
     async fn planned(&self, changes: Option<&Summary>, files: &PlanFiles) -> Result<Verdict, Problem> {
         let (world, order, now) = (self.world, &self.outcome.order, self.outcome.ended_at);
-        let id = world.ledger.plan_id(&order.basis, &files.companion.effects);
+        let mut ledger = world.ledger.clone();
+        let id_under = |ledger: &Ledger| ledger.plan_id(&order.basis, &files.companion.effects);
+        let is_saved = ledger.plan.as_ref().is_some_and(|saved| saved.id == id_under(&ledger));
+        if !is_saved {
+            ledger.withdraw_plan();
+        }
+        let id = id_under(&ledger);
         let same = world.known_plans().find(|known| known.id == id);
         let mut plan = Plan {
             id,
@@ -71,15 +83,18 @@ impl Recorder<'_> {
             changes: changes.cloned(),
             ..Plan::default()
         };
-        let is_saved = world.ledger.plan.as_ref().is_some_and(|saved| saved.id == plan.id);
         // While a plan waits, a check that finds it again writes nothing.
         let must_save = world.approval.mode != Mode::Disabled && (!is_saved || world.approves(&plan));
         if must_save {
             self.store.write_plan(&mut plan, files).await?;
         }
-        let keep = |ledger: &mut Ledger| match must_save {
-            true => ledger.plan = Some(plan.clone()),
-            false => drop(ledger.plan.take_if(|saved| saved.id != plan.id)),
+        let keep = |ledger: &mut Ledger| {
+            if !is_saved {
+                ledger.withdraw_plan();
+            }
+            if must_save {
+                ledger.plan = Some(plan.clone());
+            }
         };
         self.update(Some(&files.companion.provider_lock), keep).await?;
         Ok(Verdict::Planned(Box::new(plan)))

@@ -81,7 +81,7 @@ impl Reporter {
                 let locked_at =
                     conditions::find(&self.status.conditions, STATE_LOCKED).map(|it| it.last_transition_time.0);
                 let is_brief = locked_at.is_some_and(|since| self.now < later(since, QUIET_TIME));
-                if is_brief && world.is_routine() && self.is(READY, "True") {
+                if is_brief && world.is_routine() && !self.is_deleting && self.is(READY, "True") {
                     self.working_quietly(Some(message));
                 } else {
                     self.not_ready(&Problem::retry(LOCK_HELD, message));

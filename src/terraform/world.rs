@@ -148,7 +148,8 @@ impl World {
             return Some(hold.clone());
         }
         let own_state = self.desired.as_ref().ok().and_then(|desired| desired.own_state.as_ref());
-        let is_absent = state.is_some_and(|state| state.digest.is_none());
+        // The plain CLI's `init` writes an empty state where it finds none.
+        let is_absent = state.is_some_and(|it| it.digest.is_none() || (!it.has_resources && self.ledger.applies == 0));
         let vanished = (is_absent && self.applied_elsewhere).then(|| Hold {
             reason: HoldReason::StateVanished,
             message: "The status shows an earlier apply, but its state is not there, so what this plan creates may \

@@ -44,6 +44,7 @@ spec:
             - --data-dir=/data
             - --artifact-url=http://{{ $host }}:9090
             - --concurrent={{ int $controller.concurrent }}
+            - {{ print "--flux-namespaces=" (join "," $controller.fluxNamespaces) | quote }}
             - --log-level={{ $controller.logLevel }}
             - --log-encoding={{ $controller.logEncoding }}
             - {{ print "--runner-image=" ($runner.image | default (include "furrow.image" .)) | quote }}

@@ -61,7 +61,8 @@ impl Queue<()> {
     /// Does what reconciles do about places: leaves the reclaimed ones, and fills the rest with runners.
     fn tend_all(&mut self) {
         self.rebalance();
-        for (key, _) in self.places.extract_if(|_, place| place.reclaimed) {
+        for (key, _) in self.places.clone().into_iter().filter(|(_, place)| place.reclaimed) {
+            self.vacate(&key);
             self.contacts.remove(&key);
         }
         self.rebalance();

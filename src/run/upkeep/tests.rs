@@ -34,8 +34,13 @@ fn upkeep(phase: Option<Phase>, facts: &[Fact]) -> Upkeep {
     let (key, mut queue) = (ObjectKey::new("team", "app"), Queue::new(limits));
     queue.submit(&key, (), Priority::Routine, ago(0));
     let mut run = queue.snapshot(&key).run.unwrap();
-    let mut runner =
-        Runner { id: "r".into(), title: "pod p".into(), fingerprint: "fit".into(), health: Health::Running };
+    let mut runner = Runner {
+        id: "r".into(),
+        title: "pod p".into(),
+        fingerprint: "fit".into(),
+        health: Health::Running,
+        is_retired: false,
+    };
     let (mut place, mut contact) = (Place::default(), None);
     let (mut has_runner, mut has_place, mut end_after_run) = (true, true, false);
     for fact in facts {
@@ -43,7 +48,7 @@ fn upkeep(phase: Option<Phase>, facts: &[Fact]) -> Upkeep {
             NoRunner => has_runner = false,
             Pending => runner.health = Health::Starting(Some("Unschedulable".into())),
             Stuck => runner.health = Health::Stuck("ErrImagePull".into()),
-            Stopping => runner.health = Health::Stopping,
+            Stopping => (runner.health, runner.is_retired) = (Health::Stopping, true),
             Killed => runner.health = Health::Ended("OOMKilled".into()),
             Outdated => runner.fingerprint = "old".into(),
             NoPlace => has_place = false,
@@ -90,6 +95,7 @@ fn a_runner_without_work_stays_until_it_is_too_idle_or_unwanted() {
         (&[EndAfterRun], Upkeep::Retire),
         (&[Reclaimed], Upkeep::Retire),
         (&[Stopping, Reclaimed, EndAfterRun, IdleFor(IDLE)], Upkeep::Leave),
+        (&[Stopping, Killed, EndAfterRun], Upkeep::Leave),
         (&[NoRunner], Upkeep::Vacate),
     ];
     assert_upkeep(None, table);
@@ -116,6 +122,8 @@ fn a_queued_run_gets_a_fit_runner_in_a_place_of_its_own() {
 fn a_broken_runner_fails_only_the_run_that_it_was_launched_for() {
     let table: &[(&[Fact], _)] = &[
         (&[Stuck], Upkeep::Retire),
+        (&[Pending], Upkeep::Retire),
+        (&[Stopping, Killed], Upkeep::Leave),
         (&[Killed, AssignedTo("r")], Upkeep::Retire),
         (&[Stuck, Launched], fail("pod p can't start: ErrImagePull")),
         (&[Killed, Launched], fail("pod p ended before its job: OOMKilled")),
@@ -128,7 +136,7 @@ fn a_silent_runner_times_out_and_one_that_waits_its_turn_does_not() {
     let table: &[(&[Fact], _)] = &[
         (&[AssignedTo("r"), WaitedFor(TIMEOUT - 1)], Upkeep::Leave),
         (&[AssignedTo("r"), WaitedFor(TIMEOUT)], fail("has not reached the controller at https://furrow")),
-        (&[AssignedTo("r"), WaitedFor(TIMEOUT), Pending], fail("has not started in 300s: Unschedulable")),
+        (&[AssignedTo("r"), WaitedFor(TIMEOUT), Pending, Launched], fail("has not started in 300s: Unschedulable")),
         (&[AssignedTo("r"), WaitedFor(TIMEOUT), Heard("r", 1, TIMEOUT)], Upkeep::Leave),
         (&[AssignedTo("r"), WaitedFor(TIMEOUT), Heard("r", 0, 1)], Upkeep::Leave),
         (&[AssignedTo("r"), WaitedFor(1), Heard("r", 0, TIMEOUT)], Upkeep::Leave),

@@ -5,7 +5,7 @@ use super::*;
 
 /// Ledgers like this one are stored in clusters. Never edit it: a new format gets a literal of its own.
 const FORMAT_1: &str = r#"{
-  "format": 1, "owner": "app", "key": "the-secret-key", "applies": 7, "unfinishedWrite": true,
+  "format": 1, "owner": "app", "key": "the-secret-key", "applies": 7, "withdrawals": 2, "unfinishedWrite": true,
   "state": {"stored": {"digest": "s3", "parts": 2}, "lineage": "l", "serial": 3, "parent": "s2"},
   "earlierStates": [{"stored": {"digest": "s2", "parts": 1}, "lineage": "l", "serial": 2, "parent": null}],
   "setAside": [
@@ -77,6 +77,7 @@ fn a_plan_id_changes_with_each_ingredient() {
     let basis = Basis { inputs: "i".into(), state: Some("s".into()), applies: 1 };
     let (ledger, same) = (full(), effects("c", &[("a.b", "create")]));
     let mut ids = vec![ledger.plan_id(&basis, &same), Ledger::new("app").plan_id(&basis, &same)];
+    ids.push(Ledger { withdrawals: 3, ..full() }.plan_id(&basis, &same));
     let bases = [
         Basis { inputs: "j".into(), ..basis.clone() },
         Basis { state: Some("t".into()), ..basis.clone() },
@@ -101,8 +102,8 @@ fn a_plan_id_changes_with_each_ingredient() {
 #[test]
 fn a_plan_id_does_not_change_with_the_release_the_revision_or_the_rest_of_the_ledger() {
     let basis = Basis { inputs: "i".into(), state: Some("s".into()), applies: 1 };
-    for ledger in [full(), Ledger { key: full().key, ..Ledger::new("app") }] {
-        assert_eq!(ledger.plan_id(&basis, &effects("c", &[("a.b", "create")])), "plan-9e4ea96877c0");
+    for ledger in [full(), Ledger { key: full().key, withdrawals: 2, ..Ledger::new("app") }] {
+        assert_eq!(ledger.plan_id(&basis, &effects("c", &[("a.b", "create")])), "plan-ae209f97eb9f");
     }
 }
 

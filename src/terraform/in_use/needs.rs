@@ -38,13 +38,16 @@ impl Claim {
     }
 
     pub fn add_template(&mut self, namespace: &str, pod: &RunnerPodSpec) {
-        let values = || pod.env.iter().filter_map(|variable| variable.value_from.as_ref());
+        let env = || pod.env.iter().chain(pod.init_containers.iter().flat_map(|it| it.env.iter().flatten()));
+        let env_from =
+            || pod.env_from.iter().chain(pod.init_containers.iter().flat_map(|it| it.env_from.iter().flatten()));
+        let values = || env().filter_map(|variable| variable.value_from.as_ref());
         let projected = || pod.volumes.iter().filter_map(|it| it.projected.as_ref()?.sources.as_ref()).flatten();
-        let secrets = (pod.env_from.iter().filter_map(|it| Some(&it.secret_ref.as_ref()?.name)))
+        let secrets = (env_from().filter_map(|it| Some(&it.secret_ref.as_ref()?.name)))
             .chain(values().filter_map(|it| Some(&it.secret_key_ref.as_ref()?.name)))
             .chain(pod.volumes.iter().filter_map(|it| it.secret.as_ref()?.secret_name.as_ref()))
             .chain(projected().filter_map(|it| Some(&it.secret.as_ref()?.name)));
-        let config_maps = (pod.env_from.iter().filter_map(|it| Some(&it.config_map_ref.as_ref()?.name)))
+        let config_maps = (env_from().filter_map(|it| Some(&it.config_map_ref.as_ref()?.name)))
             .chain(values().filter_map(|it| Some(&it.config_map_key_ref.as_ref()?.name)))
             .chain(pod.volumes.iter().filter_map(|it| Some(&it.config_map.as_ref()?.name)))
             .chain(projected().filter_map(|it| Some(&it.config_map.as_ref()?.name)));
@@ -71,6 +74,10 @@ mod tests {
                 {"name": "A", "valueFrom": {"secretKeyRef": {"name": "s2", "key": "k"}}},
                 {"name": "B", "valueFrom": {"configMapKeyRef": {"name": "c2", "key": "k"}}},
             ],
+            "initContainers": [{
+                "name": "i", "envFrom": [{"secretRef": {"name": "s5"}}],
+                "env": [{"name": "C", "valueFrom": {"configMapKeyRef": {"name": "c5", "key": "k"}}}],
+            }],
             "volumes": [
                 {"name": "a", "secret": {"secretName": "s3"}},
                 {"name": "b", "configMap": {"name": "c3"}},
@@ -80,8 +87,8 @@ mod tests {
         let mut claim = Claim::default();
         claim.add_template("ns", &serde_json::from_value(pod).unwrap());
         let names = |kind| claim.needs.iter().filter(move |it| it.kind == kind).map(|it| it.key.name.as_str());
-        assert!(names(Kind::Secret).eq(["s1", "s2", "s3", "s4"]));
-        assert!(names(Kind::ConfigMap).eq(["c1", "c2", "c3", "c4"]));
+        assert!(names(Kind::Secret).eq(["s1", "s2", "s3", "s4", "s5"]));
+        assert!(names(Kind::ConfigMap).eq(["c1", "c2", "c3", "c4", "c5"]));
     }
 
     #[test]

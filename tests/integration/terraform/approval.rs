@@ -42,6 +42,7 @@ fn nothing_is_applied_before_approval() {
     assert_eq!(ready.status, "Unknown");
     assert_eq!(ready.message, format!("Plan generated: set approvePlan: \"{id}\" to approve this plan."));
     assert!(stack.ns.wait_event(KIND, NAME, "TerraformPlanSucceed").message.contains(&id));
+    wait_until("the id to be under the plan", || stack.runner_log().ends_with(&format!("the plan above is {id}\n")));
 
     for wrong in ["manual", "plan-000000000000", &id[..12], "plan-main-0123456789", "Auto"] {
         stack.edit(json!({"approvePlan": wrong}));
@@ -161,14 +162,19 @@ fn rotating_credentials_keeps_the_plan() {
 }
 
 #[test]
-fn a_plan_whose_cause_has_gone_stops_waiting() {
+fn a_plan_whose_cause_has_gone_stops_waiting_and_its_id_does_not_come_back() {
     let (stack, used) = approved();
     stack.vandalize();
     stack.check();
-    stack.wait_plan(&used);
+    let withdrawn = stack.wait_plan(&used);
     std::fs::write(stack.file("note"), "hello 1").unwrap();
     let object = stack.check();
     assert!(is_ready(&object) && pending(&object).is_none(), "{object}");
+
+    stack.approve(&withdrawn);
+    stack.vandalize();
+    stack.check();
+    assert_waits_anew(&stack, &withdrawn);
 }
 
 #[test]

@@ -129,6 +129,15 @@ fn a_variable_that_would_send_state_elsewhere_is_refused() {
 }
 
 #[test]
+fn an_environment_that_doubles_without_end_is_refused() {
+    let stack = Stack::new();
+    let env: Vec<_> =
+        (0..60).map(|n| json!({"name": format!("V{}", n + 1), "value": format!("$(V{n})$(V{n})")})).collect();
+    stack.create(json!({"runnerPodTemplate": {"spec": {"env": env}}}));
+    stack.wait_failed("is over 2 MiB");
+}
+
+#[test]
 fn an_object_that_cannot_be_decoded_stops_no_other() {
     // Its own cluster, since such an object needs a looser CRD, as an older controller may have left.
     let cluster = Cluster::start();
@@ -151,6 +160,23 @@ fn an_object_that_cannot_be_decoded_stops_no_other() {
     sound.apply_first(json!({}));
     broken.ns.delete(KIND, NAME);
     broken.wait_gone();
+}
+
+#[test]
+fn a_secret_that_the_cli_wraps_over_lines_is_masked() {
+    let stack = Stack::new();
+    let refusal = r#"output "x" {
+      value = 1
+      precondition {
+        condition     = var.word == ""
+        error_message = "The cloud has refused the password, which was given as ${var.word}."
+      }
+    }"#;
+    stack.push(&[("infra/more.tf", refusal)]);
+    stack.ns.apply_secret("env", &[("TF_VAR_word", "correct horse battery staple and other words")]);
+    stack.create(json!({"runnerPodTemplate": env_from("env")}));
+    let message = stack.wait_failed("which was given as").message;
+    assert!(message.contains("given as ***.") && !stack.runner_log().contains("staple"), "{message}");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::stack::{KIND, NAME, Stack};
-use crate::support::{Cluster, Run, furrow, http_get, scratch, wait_until};
+use crate::support::{Cluster, Controller, Namespace, Run, furrow, http_get, scratch, wait_until};
 
 #[test]
 fn probes_answer_and_metrics_follow_an_object() {
@@ -47,17 +47,25 @@ fn it_stands_back_while_tofu_controller_is_running() {
     let cluster = Cluster::start();
     let stack = Stack::on(&cluster).apply_first(json!({}));
     let renewed = format!("{:.6}", Timestamp::now());
-    stack.ns.apply(json!({
+    let lease = json!({
         "apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": LEASE},
         "spec": {"holderIdentity": "tofu-controller-0", "leaseDurationSeconds": 3600, "renewTime": renewed},
-    }));
+    });
+    // A tenant's own Lease stops nothing.
+    stack.ns.apply(&lease);
+    cluster.controller().kill();
+    cluster.controller().start();
+    stack.check();
+
+    let own = Namespace::open(&cluster.kubeconfig(), Controller::NAMESPACE);
+    own.apply(&lease);
     assert!(stack.ns.wait_event(KIND, NAME, "AnotherControllerIsRunning").message.contains("tofu-controller"));
     let status = stack.object()["status"].take();
     stack.push(&[("infra/edition", "2")]);
     stack.ns.reconcile("GitRepository", NAME);
     assert_eq!(stack.object()["status"], status);
 
-    stack.ns.delete("Lease", LEASE);
+    own.delete("Lease", LEASE);
     stack.wait_note("hello 2");
 }
 

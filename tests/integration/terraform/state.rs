@@ -36,6 +36,20 @@ fn an_apply_locks_the_plain_cli_out() {
 }
 
 #[test]
+fn a_state_that_is_written_past_the_lock_during_an_apply_is_kept() {
+    let stack = Stack::applied(json!({}));
+    let laptop = stack.laptop();
+    stack.hold_apply(|| drop(stack.push(&[("infra/edition", "2")])));
+    laptop.tofu(&["state", "rm", "-lock=false", "local_file.note"]).succeeds();
+    let theirs = stack.ns.secret_bytes(STATE);
+    stack.release_apply();
+    let hold = stack.wait_note("hello 2")["status"]["plan"]["hold"].take();
+    let copy = hold["message"].as_str().unwrap().rsplit('"').nth(1).unwrap();
+    assert_eq!(gunzip(&stack.ns.secret_bytes(copy)["tfstate"]), gunzip(&theirs["tfstate"]));
+    assert_eq!(stack.state()["outputs"]["note"]["value"], "hello 2");
+}
+
+#[test]
 fn someone_elses_lock_is_waited_for_and_named() {
     let stack = Stack::applied(json!({"retryInterval": "1s"}));
     let (laptop, id) = (stack.laptop(), "5c0ffee5-0000-4000-8000-000000000000");
@@ -76,6 +90,9 @@ fn a_state_that_vanished_holds_the_plan_until_it_is_back() {
 fn losing_the_ledger_too_does_not_make_everything_again() {
     let stack = Stack::applied(json!({}));
     stack.ns.kubectl().args(["delete", "secrets", "--all"]).succeeds();
+    stack.check();
+    stack.wait_held("StateVanished");
+    stack.laptop();
     stack.check();
     stack.wait_held("StateVanished");
     assert_eq!(stack.creations(), 1);
@@ -132,6 +149,12 @@ fn a_damaged_state_or_ledger_stops_everything() {
         assert!(is_ready(&stack.check()));
     }
     assert_eq!(stack.creations(), 1);
+
+    stack.ns.patch("Secret", LEDGER, json!({"stringData": {"ledger": "garbage"}}));
+    stack.ns.delete(KIND, NAME);
+    stack.wait_failed("furrow.dev/abandon=true");
+    stack.ns.annotate(KIND, NAME, "furrow.dev/abandon", "true");
+    stack.wait_gone();
 }
 
 #[test]
@@ -156,6 +179,12 @@ fn a_module_with_a_backend_of_its_own_is_held() {
     let (id, message) = stack.wait_held("ModuleHasOwnState");
     assert!(message.contains("backend.tf"), "{message}");
     assert_eq!(pending(&stack.check()), Some(id.as_str()));
+
+    // The first step of copying that state in.
+    std::fs::remove_file(stack.repo.work_dir().join("infra/backend.tf")).unwrap();
+    stack.laptop();
+    stack.check();
+    let (id, _) = stack.wait_held("ModuleHasOwnState");
     stack.approve(&id);
     stack.wait_note("hello 1");
 }
