@@ -13,6 +13,8 @@
 //! request is safe to repeat. An applying runner outlives an upgrade of the controller: fields can
 //! be added, with defaults, but not changed.
 
+mod extras;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
@@ -23,6 +25,8 @@ use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
+
+pub use extras::*;
 
 /// How long the controller keeps a request for work open. Proxies cut idle connections at a minute.
 pub const POLL_TIME: Duration = Duration::from_secs(25);

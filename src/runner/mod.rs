@@ -3,12 +3,17 @@
 mod apply;
 mod effects;
 mod engine;
+mod health;
 mod install;
 mod link;
 mod mask;
 mod module;
+mod outbound;
 mod plan;
 mod session;
+mod template;
+mod variables;
+mod webhook;
 mod workspace;
 
 use std::io::Write;
