@@ -28,6 +28,10 @@ const EMBEDDED_TYPES: [&str; 12] = [
     "volumes",
 ];
 
+/// References in those types. Kubernetes lets their `name` be left out, though its own schema requires it.
+const REFERENCES: [&str; 7] =
+    ["configMap", "configMapKeyRef", "configMapRef", "nodePublishSecretRef", "secret", "secretKeyRef", "secretRef"];
+
 /// The definitions of every kind that furrow serves.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     let mut terraform = finish(Terraform::crd());
@@ -68,6 +72,10 @@ fn tidy(schema: &mut JSONSchemaProps, embedded: bool) {
     for (name, field) in schema.properties.iter_mut().flat_map(BTreeMap::iter_mut) {
         if embedded {
             field.description = None;
+            if REFERENCES.contains(&name.as_str()) {
+                field.required.iter_mut().for_each(|required| required.retain(|name| name != "name"));
+                field.required.take_if(|required| required.is_empty());
+            }
         }
         tidy(field, embedded || EMBEDDED_TYPES.contains(&name.as_str()));
     }

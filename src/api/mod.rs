@@ -33,10 +33,12 @@ macro_rules! api_struct {
 
 mod crds;
 mod git_repository;
+mod source_kind;
 mod terraform;
 
 pub use crds::crds;
 pub use git_repository::*;
+pub use source_kind::SourceKind;
 pub use terraform::*;
 
 /// A new value of this annotation asks for a reconcile now.

@@ -11,6 +11,7 @@ use url::Url;
 
 use super::logging::Encoding;
 use super::servers::Address;
+use super::upstream_flags::UpstreamFlags;
 use crate::duration;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -19,6 +20,14 @@ pub enum RunnerKind {
     Pod,
     /// A child process, which isolates nothing
     Process,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum SourceMode {
+    /// furrow fetches each GitRepository
+    Builtin,
+    /// Flux's source-controller fetches every kind, and furrow downloads its artifacts
+    Flux,
 }
 
 #[derive(clap::Args)]
@@ -72,24 +81,38 @@ pub struct Args {
     #[arg(long, value_name = "ADDRESS", default_value = ":9440")]
     pub health_addr: Address,
     /// Who fetches sources
-    #[arg(long = "sources", value_name = "SOURCES", default_value = "builtin", value_parser = ["builtin"])]
-    _sources: String,
+    #[arg(long, value_enum, default_value = "builtin")]
+    pub sources: SourceMode,
     /// How Argo CD Applications are served
     #[arg(long = "argo", value_name = "MODE", default_value = "off", value_parser = ["off"])]
     _argo: String,
     /// Let a Terraform object use a source in another namespace
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
+    #[arg(default_missing_value = "true")]
+    allow_cross_namespace_refs: Option<bool>,
+    /// Let an object ask for a shell in its runner
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
     #[arg(default_value = "false", default_missing_value = "true")]
-    pub allow_cross_namespace_refs: bool,
+    pub allow_break_the_glass: bool,
+    /// Hold each object's first plan with changes until it is approved by its id
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
+    #[arg(default_value = "false", default_missing_value = "true")]
+    pub hold_first_apply: bool,
     /// How much to log
     #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = ["error", "warn", "info", "debug", "trace"])]
     pub log_level: String,
     /// The form of log lines
     #[arg(long, value_enum, value_name = "ENCODING", default_value = "text")]
     pub log_encoding: Encoding,
+    #[command(flatten)]
+    pub upstream: UpstreamFlags,
 }
 
 impl Args {
+    pub fn allows_cross_namespace_refs(&self) -> bool {
+        self.allow_cross_namespace_refs.unwrap_or_else(|| self.upstream.allows_cross_namespace_refs())
+    }
+
     pub fn runner_url(&self, listening: SocketAddr) -> anyhow::Result<Url> {
         let url = match (&self.runner_url, self.runner) {
             (Some(url), _) => url.clone(),

@@ -4,6 +4,7 @@ mod args;
 mod identity;
 mod logging;
 mod servers;
+mod upstream_flags;
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
@@ -21,7 +22,7 @@ use tokio::sync::{Mutex, mpsc};
 
 pub use args::Args;
 
-use self::args::RunnerKind;
+use self::args::{RunnerKind, SourceMode};
 use self::identity::Identity;
 use self::servers::Listeners;
 use crate::api::{GitRepository, Terraform};
@@ -31,9 +32,12 @@ use crate::object_key::ObjectKey;
 use crate::rivals::Rival;
 use crate::run::{Endpoint, Launcher, Limits, PodLauncher, ProcessLauncher, RunnerDefaults, Runs};
 use crate::source::Artifacts;
+use crate::source::flux::Mirror;
+use crate::terraform::Supply;
 use crate::watch::Watched;
 use crate::{api_error, schedule, source, terraform};
 
+const MAX_ARTIFACT_SIZE: u64 = 1 << 30;
 const SWEEP_EVERY: Duration = Duration::from_secs(300);
 /// However short `--runner-idle` is, a runner sits out a restart of the controller.
 const LEAST_PATIENCE: Duration = Duration::from_secs(300);
@@ -41,6 +45,7 @@ const LEAST_PATIENCE: Duration = Duration::from_secs(300);
 /// Runs until SIGTERM or SIGINT. Runners go on, and are found again by the next start.
 pub async fn run(args: Args) -> anyhow::Result<()> {
     logging::start(&args.log_level, args.log_encoding)?;
+    args.upstream.check()?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     tokio::select! {
         result = serve(args) => return result,
@@ -60,9 +65,12 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     let client = Client::try_default().await.context("can't find a cluster: set KUBECONFIG, or run in a pod")?;
     let (wake, wakes) = mpsc::unbounded_channel();
     let launcher = launcher(&args, &client, &data_dir, wake.clone())?;
-    require_kind::<GitRepository>(&client).await?;
+    if args.sources == SourceMode::Builtin {
+        require_kind::<GitRepository>(&client).await?;
+    }
     require_kind::<Terraform>(&client).await?;
-    let namespace = args.namespace.as_deref().unwrap_or(client.default_namespace());
+    let namespace = args.namespace.clone().or_else(|| args.upstream.namespace());
+    let namespace = namespace.as_deref().unwrap_or(client.default_namespace());
     let identity = Identity::load(&client, namespace).await?;
 
     let (metrics, events) = (Arc::new(Metrics::default()), Events::new(client.clone()));
@@ -78,10 +86,19 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     let runs = Arc::new(Runs::new(client.clone(), launcher, (endpoint, defaults), limits, wake, metrics.clone()));
     let homes = [args.flux_namespaces.as_slice(), &[namespace.to_owned()]].concat();
     let (source_controller, tofu_controller) = (Rival::source_controller(homes.clone()), Rival::tofu_controller(homes));
+    let supply = match args.sources {
+        SourceMode::Builtin => {
+            Supply::Builtin { artifacts: artifacts.clone(), source_controller: source_controller.clone() }
+        }
+        SourceMode::Flux => {
+            let mirror = Mirror::new(data_dir.join("flux"), MAX_ARTIFACT_SIZE, args.upstream.artifact_host());
+            Supply::Flux(mirror.context("can't empty the folder flux in --data-dir")?)
+        }
+    };
     let context = Arc::new(terraform::Context {
         client: client.clone(),
         runs: runs.clone(),
-        sources: terraform::Sources::new(artifacts.clone(), args.allow_cross_namespace_refs, source_controller.clone()),
+        sources: terraform::Sources::new(supply, args.allows_cross_namespace_refs()),
         events: events.clone(),
         metrics: metrics.clone(),
         checks: terraform::Checks::default(),
@@ -97,7 +114,9 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     tokio::select! {
         result = listeners.serve(tls, runs, artifacts.router(identity.artifact_token), metrics.clone()) => result,
         result = schedule::every(SWEEP_EVERY, async || terraform::sweep(&context).await) => result,
-        () = source_controller.defer_to::<GitRepository>(&client, &events, sources) => bail!("the source controller has stopped"),
+        () = source_controller.defer_to::<GitRepository>(&client, &events, sources), if args.sources == SourceMode::Builtin => {
+            bail!("the source controller has stopped")
+        }
         () = tofu_controller.defer_to::<Terraform>(&client, &events, terraforms) => bail!("the Terraform controller has stopped"),
     }
 }

@@ -166,17 +166,23 @@ fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 /// A broadcast that loses nothing, however many objects change at once.
-#[derive(Clone, Default)]
-struct Listeners(Arc<Mutex<Vec<UnboundedSender<ObjectKey>>>>);
+#[derive(Clone)]
+pub(super) struct Listeners<T = ObjectKey>(Arc<Mutex<Vec<UnboundedSender<T>>>>);
 
-impl Listeners {
-    fn listen(&self) -> mpsc::UnboundedReceiver<ObjectKey> {
+impl<T> Default for Listeners<T> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<T: Clone> Listeners<T> {
+    pub(super) fn listen(&self) -> mpsc::UnboundedReceiver<T> {
         let (sender, receiver) = mpsc::unbounded();
         self.0.lock().unwrap_or_else(PoisonError::into_inner).push(sender);
         receiver
     }
 
-    fn tell(&self, key: &ObjectKey) {
+    pub(super) fn tell(&self, key: &T) {
         let mut senders = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         senders.retain(|sender| sender.unbounded_send(key.clone()).is_ok());
     }

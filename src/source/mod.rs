@@ -10,6 +10,7 @@ mod controller;
 mod credentials;
 mod decide;
 mod fetch;
+pub mod flux;
 mod known_hosts;
 mod pack;
 mod poller;

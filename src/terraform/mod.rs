@@ -29,11 +29,11 @@ use kube::runtime::controller::{self, Action};
 use kube::runtime::watcher;
 
 pub use in_use::InUse;
-pub use sources::Sources;
+pub use sources::{Sources, Supply};
 pub use sweep::sweep;
 
 use self::world::Finding;
-use crate::api::{GitRepository, Terraform};
+use crate::api::Terraform;
 use crate::events::Events;
 use crate::metrics::Metrics;
 use crate::object_key::ObjectKey;
@@ -80,23 +80,12 @@ impl Context {
 /// Runs until it is dropped. `wakes` names objects whose run or runner has moved on.
 pub async fn run(context: Arc<Context>, wakes: impl Stream<Item = ObjectKey> + Send + 'static) {
     let client = &context.client;
-    let (on_status, on_file) = (context.clone(), context.clone());
-    let stored = context
-        .sources
-        .artifacts
-        .stored()
-        .flat_map(move |source| futures::stream::iter(on_file.sources.users_of(&source)));
+    let on_source = context.clone();
+    let sources =
+        context.sources.changes(client).flat_map(move |it| futures::stream::iter(on_source.sources.users_of(&it)));
     let mut controller = watch::controller::<Terraform>(client)
         .with_config(controller::Config::default().concurrency(RECONCILES_AT_ONCE))
-        .reconcile_on(futures::stream::select(wakes, stored).map(|key| watch::object_ref(&key)))
-        .watches_stream(watch::changes::<GitRepository>(client, watcher::Config::default()), move |source| {
-            on_status
-                .sources
-                .users_of(&ObjectKey::of(&source.metadata))
-                .iter()
-                .map(watch::object_ref)
-                .collect::<Vec<_>>()
-        });
+        .reconcile_on(futures::stream::select(wakes, sources).map(|key| watch::object_ref(&key)));
     if matches!(context.runs.launcher, Launcher::Pod(_)) {
         let runners = watcher::Config::default().labels(&store::role_selector(Role::Runner));
         controller = controller.watches_stream(watch::changes::<Pod>(client, runners), |pod| {

@@ -6,32 +6,41 @@ use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use futures::stream::{self, BoxStream, StreamExt};
 use kube::Client;
 use tokio::sync::OnceCell;
 
 use super::world::Obstacle;
-use crate::api::{Artifact, GitRepository, SourceReference};
-use crate::api_error;
-use crate::conditions::{self, Problem, READY};
+use crate::api::{Artifact, SourceKind, SourceReference};
+use crate::conditions::Problem;
 use crate::inputs::Index;
-use crate::live::Live;
 use crate::object_key::{ObjectKey, check_name};
 use crate::rivals::Rival;
 use crate::source::Artifacts;
+use crate::source::flux::{self, Local, Mirror, Offer, Progress, SourceKey};
 
 pub const ARTIFACT_FAILED: &str = "ArtifactFailed";
 
 pub struct Checkout {
+    /// Its digest is that of `file`, as `sha256:<hex>`.
     pub artifact: Artifact,
     pub file: PathBuf,
     pub index: Arc<Index>,
+    /// Keeps `file` while a newer artifact replaces it.
+    _download: Option<Arc<Local>>,
+}
+
+/// Who makes the artifacts.
+pub enum Supply {
+    Builtin { artifacts: Artifacts, source_controller: Rival },
+    Flux(Mirror),
 }
 
 #[derive(Default)]
 struct Known {
     /// Each Terraform object's source.
-    source_of: HashMap<ObjectKey, ObjectKey>,
-    indexes: HashMap<ObjectKey, Newest>,
+    source_of: HashMap<ObjectKey, SourceKey>,
+    indexes: HashMap<SourceKey, Newest>,
 }
 
 /// A source's newest artifact, read once for all its users.
@@ -42,27 +51,60 @@ struct Newest {
 }
 
 pub struct Sources {
-    pub artifacts: Artifacts,
+    supply: Supply,
     pub(super) allow_cross_namespace: bool,
-    source_controller: Rival,
     known: Mutex<Known>,
 }
 
 impl Sources {
-    pub fn new(artifacts: Artifacts, allow_cross_namespace: bool, source_controller: Rival) -> Self {
-        Self { artifacts, allow_cross_namespace, source_controller, known: Mutex::default() }
+    pub fn new(supply: Supply, allow_cross_namespace: bool) -> Self {
+        Self { supply, allow_cross_namespace, known: Mutex::default() }
     }
 
-    pub(super) fn users_of(&self, source: &ObjectKey) -> Vec<ObjectKey> {
+    /// The kinds that can be used, and that the controller has rights to.
+    pub(super) fn kinds(&self) -> &'static [SourceKind] {
+        match self.supply {
+            Supply::Builtin { .. } => &[SourceKind::GitRepository],
+            Supply::Flux(_) => &flux::KINDS,
+        }
+    }
+
+    /// Yields a source when its object or its file changes.
+    pub(super) fn changes(&self, client: &Client) -> BoxStream<'static, SourceKey> {
+        let files = match &self.supply {
+            Supply::Builtin { artifacts, .. } => {
+                artifacts.stored().map(|key| SourceKey { kind: SourceKind::GitRepository, key }).boxed()
+            }
+            Supply::Flux(mirror) => mirror.news().boxed(),
+        };
+        let objects = self.kinds().iter().map(|&kind| {
+            flux::changes(client, kind).map(move |metadata| SourceKey { kind, key: ObjectKey::of(&metadata) }).boxed()
+        });
+        stream::select_all(objects.chain([files])).boxed()
+    }
+
+    pub(super) fn users_of(&self, source: &SourceKey) -> Vec<ObjectKey> {
         self.lock().source_of.iter().filter(|(_, used)| *used == source).map(|(user, _)| user.clone()).collect()
     }
 
     pub(super) fn forget(&self, user: &ObjectKey) {
+        self.set_source(user, None);
+    }
+
+    /// Drops what is kept for a source that has lost its last user.
+    fn set_source(&self, user: &ObjectKey, source: Option<&SourceKey>) {
         let mut known = self.lock();
-        if let Some(source) = known.source_of.remove(user)
-            && !known.source_of.values().any(|used| *used == source)
+        let former = match source {
+            Some(source) => known.source_of.insert(user.clone(), source.clone()),
+            None => known.source_of.remove(user),
+        };
+        if let Some(former) = former.filter(|former| Some(former) != source)
+            && !known.source_of.values().any(|used| *used == former)
         {
-            known.indexes.remove(&source);
+            known.indexes.remove(&former);
+            if let Supply::Flux(mirror) = &self.supply {
+                mirror.forget(&former);
+            }
         }
     }
 
@@ -72,33 +114,42 @@ impl Sources {
         user: &ObjectKey,
         reference: &SourceReference,
     ) -> Result<Checkout, Obstacle> {
-        let source = self.permitted(user, reference)?;
+        let source = SourceKey { kind: reference.kind, key: self.permitted(user, reference)? };
         // Before the read, so that no later change to the source is missed.
-        self.lock().source_of.insert(user.clone(), source.clone());
-        let fail = |message: String| Obstacle::from(Problem::retry(ARTIFACT_FAILED, message));
-        if let Some(rival) = self.source_controller.describe() {
-            return Err(fail(format!(
-                "furrow can't fetch GitRepository {source}, and can't read Flux's artifacts: {rival}"
-            )));
-        }
-        let repository = Live::<GitRepository>::get(client, &source).await;
-        let repository = repository.map_err(|error| api_error::problem(ARTIFACT_FAILED, "read the source", &error))?;
-        let status = repository.ok_or_else(|| fail(format!("GitRepository {source} is not found")))?.status;
+        self.set_source(user, Some(&source));
+        self.check_supply(&source)?;
+        let Offer { artifact, complaint } = flux::read(client, &source).await.map_err(failure)?;
+        let unfetched = || match &complaint {
+            Some(why) => failure(format!("Source is not ready, artifact not found: {source}: {why}")),
+            None => Obstacle::Passing(format!("Waiting for {source} to be fetched")),
+        };
+        let mut artifact = artifact.ok_or_else(unfetched)?;
+        let (file, download) = match &self.supply {
+            Supply::Builtin { artifacts, .. } => (artifacts.file(&source.key, &artifact).ok_or_else(unfetched)?, None),
+            Supply::Flux(mirror) => {
+                let local = downloaded(mirror, &source, &artifact)?;
+                artifact.digest.clone_from(&local.digest);
+                (local.file.to_path_buf(), Some(local))
+            }
+        };
+        let index = self.index(&source, &artifact.digest, &file).await;
+        let index = index.map_err(|error| failure(format!("can't read the artifact of {source}: {error}")))?;
+        Ok(Checkout { artifact, file, index, _download: download })
+    }
 
-        let ready = conditions::find(&status.conditions, READY);
-        let complaint = ready.filter(|ready| ready.status == "False").map(|ready| ready.message.as_str());
-        let file = status.artifact.as_ref().and_then(|artifact| self.artifacts.file(&source, artifact));
-        match (status.artifact, file, complaint) {
-            (Some(artifact), Some(file), _) => {
-                let index = self.index(&source, &artifact.digest, &file).await;
-                let index = index.map_err(|error| fail(format!("can't read the artifact of {source}: {error}")))?;
-                Ok(Checkout { artifact, file, index })
-            }
-            (_, _, Some(why)) => {
-                Err(fail(format!("Source is not ready, artifact not found: GitRepository {source}: {why}")))
-            }
-            _ => Err(Obstacle::Passing(format!("Waiting for GitRepository {source} to be fetched"))),
+    fn check_supply(&self, source: &SourceKey) -> Result<(), Obstacle> {
+        const ADVICE: &str = "To use Flux's artifacts, start furrow with --sources flux";
+        if !self.kinds().contains(&source.kind) {
+            let message =
+                format!("spec.sourceRef.kind is {}, and furrow itself fetches only Git. {ADVICE}", source.kind);
+            return Err(Problem::stall("UnsupportedField", message).into());
         }
+        if let Supply::Builtin { source_controller, .. } = &self.supply
+            && let Some(rival) = source_controller.describe()
+        {
+            return Err(failure(format!("furrow can't fetch {source}: {rival}. {ADVICE}")));
+        }
+        Ok(())
     }
 
     pub(super) fn permitted(&self, user: &ObjectKey, reference: &SourceReference) -> Result<ObjectKey, Problem> {
@@ -109,13 +160,13 @@ impl Sources {
         );
         if source.namespace != user.namespace && !self.allow_cross_namespace {
             let message =
-                format!("cannot access GitRepository/{source}, cross-namespace references have been disabled");
+                format!("cannot access {}/{source}, cross-namespace references have been disabled", reference.kind);
             return Err(Problem::stall("AccessDenied", message));
         }
         Ok(source)
     }
 
-    async fn index(&self, source: &ObjectKey, digest: &str, file: &Path) -> io::Result<Arc<Index>> {
+    async fn index(&self, source: &SourceKey, digest: &str, file: &Path) -> io::Result<Arc<Index>> {
         let cell = {
             let mut known = self.lock();
             let newest = known.indexes.entry(source.clone()).or_default();
@@ -132,4 +183,17 @@ impl Sources {
     fn lock(&self) -> MutexGuard<'_, Known> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn downloaded(mirror: &Mirror, source: &SourceKey, artifact: &Artifact) -> Result<Arc<Local>, Obstacle> {
+    let revision = &artifact.revision;
+    match mirror.get(source, artifact) {
+        Progress::Ready(local) => Ok(local),
+        Progress::Underway => Err(Obstacle::Passing(format!("Downloading the artifact of {source} at {revision}"))),
+        Progress::Failed(why) => Err(failure(format!("can't use the artifact of {source} at {revision}: {why}"))),
+    }
+}
+
+fn failure(message: String) -> Obstacle {
+    Problem::retry(ARTIFACT_FAILED, message).into()
 }

@@ -8,5 +8,6 @@ mod deploy;
 mod dev;
 mod examples;
 mod install;
+mod schemas;
 mod source;
 mod terraform;

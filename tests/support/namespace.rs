@@ -244,7 +244,7 @@ impl Namespace {
     fn api(&self, kind: &str) -> Api<DynamicObject> {
         let api_version = match kind {
             "Terraform" => "infra.contrib.fluxcd.io/v1alpha2",
-            "GitRepository" => "source.toolkit.fluxcd.io/v1",
+            "GitRepository" | "OCIRepository" | "Bucket" | "ExternalArtifact" => "source.toolkit.fluxcd.io/v1",
             "Lease" => "coordination.k8s.io/v1",
             "Deployment" => "apps/v1",
             "Role" | "RoleBinding" => "rbac.authorization.k8s.io/v1",

@@ -1037,7 +1037,6 @@ spec:
                                       type: boolean
                                   required:
                                   - key
-                                  - name
                                   type: object
                                 fieldRef:
                                   properties:
@@ -1084,7 +1083,6 @@ spec:
                                       type: boolean
                                   required:
                                   - key
-                                  - name
                                   type: object
                               type: object
                           required:
@@ -1101,8 +1099,6 @@ spec:
                                   type: string
                                 optional:
                                   type: boolean
-                              required:
-                              - name
                               type: object
                             prefix:
                               type: string
@@ -1112,8 +1108,6 @@ spec:
                                   type: string
                                 optional:
                                   type: boolean
-                              required:
-                              - name
                               type: object
                           type: object
                         type: array
@@ -1165,7 +1159,6 @@ spec:
                                             type: boolean
                                         required:
                                         - key
-                                        - name
                                         type: object
                                       fieldRef:
                                         properties:
@@ -1212,7 +1205,6 @@ spec:
                                             type: boolean
                                         required:
                                         - key
-                                        - name
                                         type: object
                                     type: object
                                 required:
@@ -1228,8 +1220,6 @@ spec:
                                         type: string
                                       optional:
                                         type: boolean
-                                    required:
-                                    - name
                                     type: object
                                   prefix:
                                     type: string
@@ -1239,8 +1229,6 @@ spec:
                                         type: string
                                       optional:
                                         type: boolean
-                                    required:
-                                    - name
                                     type: object
                                 type: object
                               type: array
@@ -1975,8 +1963,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 user:
                                   type: string
@@ -1993,8 +1979,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 volumeID:
                                   type: string
@@ -2025,8 +2009,6 @@ spec:
                                   type: string
                                 optional:
                                   type: boolean
-                              required:
-                              - name
                               type: object
                             csi:
                               properties:
@@ -2038,8 +2020,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 readOnly:
                                   type: boolean
@@ -2293,8 +2273,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                               required:
                               - driver
@@ -2386,8 +2364,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 targetPortal:
                                   type: string
@@ -2504,8 +2480,6 @@ spec:
                                             type: string
                                           optional:
                                             type: boolean
-                                        required:
-                                        - name
                                         type: object
                                       downwardAPI:
                                         properties:
@@ -2586,8 +2560,6 @@ spec:
                                             type: string
                                           optional:
                                             type: boolean
-                                        required:
-                                        - name
                                         type: object
                                       serviceAccountToken:
                                         properties:
@@ -2642,8 +2614,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 user:
                                   type: string
@@ -2665,8 +2635,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 sslEnabled:
                                   type: boolean
@@ -2718,8 +2686,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 volumeName:
                                   type: string
@@ -2765,6 +2731,7 @@ spec:
                     - GitRepository
                     - Bucket
                     - OCIRepository
+                    - ExternalArtifact
                     type: string
                   name:
                     type: string
@@ -2845,7 +2812,6 @@ spec:
                               type: boolean
                           required:
                           - key
-                          - name
                           type: object
                         fieldRef:
                           properties:
@@ -2892,7 +2858,6 @@ spec:
                               type: boolean
                           required:
                           - key
-                          - name
                           type: object
                       type: object
                   required:
@@ -3860,7 +3825,6 @@ spec:
                                       type: boolean
                                   required:
                                   - key
-                                  - name
                                   type: object
                                 fieldRef:
                                   properties:
@@ -3907,7 +3871,6 @@ spec:
                                       type: boolean
                                   required:
                                   - key
-                                  - name
                                   type: object
                               type: object
                           required:
@@ -3924,8 +3887,6 @@ spec:
                                   type: string
                                 optional:
                                   type: boolean
-                              required:
-                              - name
                               type: object
                             prefix:
                               type: string
@@ -3935,8 +3896,6 @@ spec:
                                   type: string
                                 optional:
                                   type: boolean
-                              required:
-                              - name
                               type: object
                           type: object
                         type: array
@@ -3988,7 +3947,6 @@ spec:
                                             type: boolean
                                         required:
                                         - key
-                                        - name
                                         type: object
                                       fieldRef:
                                         properties:
@@ -4035,7 +3993,6 @@ spec:
                                             type: boolean
                                         required:
                                         - key
-                                        - name
                                         type: object
                                     type: object
                                 required:
@@ -4051,8 +4008,6 @@ spec:
                                         type: string
                                       optional:
                                         type: boolean
-                                    required:
-                                    - name
                                     type: object
                                   prefix:
                                     type: string
@@ -4062,8 +4017,6 @@ spec:
                                         type: string
                                       optional:
                                         type: boolean
-                                    required:
-                                    - name
                                     type: object
                                 type: object
                               type: array
@@ -4798,8 +4751,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 user:
                                   type: string
@@ -4816,8 +4767,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 volumeID:
                                   type: string
@@ -4848,8 +4797,6 @@ spec:
                                   type: string
                                 optional:
                                   type: boolean
-                              required:
-                              - name
                               type: object
                             csi:
                               properties:
@@ -4861,8 +4808,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 readOnly:
                                   type: boolean
@@ -5116,8 +5061,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                               required:
                               - driver
@@ -5209,8 +5152,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 targetPortal:
                                   type: string
@@ -5327,8 +5268,6 @@ spec:
                                             type: string
                                           optional:
                                             type: boolean
-                                        required:
-                                        - name
                                         type: object
                                       downwardAPI:
                                         properties:
@@ -5409,8 +5348,6 @@ spec:
                                             type: string
                                           optional:
                                             type: boolean
-                                        required:
-                                        - name
                                         type: object
                                       serviceAccountToken:
                                         properties:
@@ -5465,8 +5402,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 user:
                                   type: string
@@ -5488,8 +5423,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 sslEnabled:
                                   type: boolean
@@ -5541,8 +5474,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 volumeName:
                                   type: string
@@ -5588,6 +5519,7 @@ spec:
                     - GitRepository
                     - Bucket
                     - OCIRepository
+                    - ExternalArtifact
                     type: string
                   name:
                     type: string
@@ -5668,7 +5600,6 @@ spec:
                               type: boolean
                           required:
                           - key
-                          - name
                           type: object
                         fieldRef:
                           properties:
@@ -5715,7 +5646,6 @@ spec:
                               type: boolean
                           required:
                           - key
-                          - name
                           type: object
                       type: object
                   required:

@@ -136,7 +136,7 @@ api_struct! {
     /// A source object.
     pub struct SourceReference {
         required {
-            kind: SourceKind,
+            kind: crate::api::SourceKind,
             name: String,
         }
         optional {
@@ -146,16 +146,6 @@ api_struct! {
             api_version: Option<String>,
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub enum SourceKind {
-    #[default]
-    GitRepository,
-    Bucket,
-    #[serde(rename = "OCIRepository")]
-    OciRepository,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,6 +1,6 @@
 //! Which fields of the spec this release honours.
 
-use super::{SourceKind, StateLocking, TerraformSpec};
+use super::{StateLocking, TerraformSpec};
 use crate::api::is_unset;
 use crate::duration;
 
@@ -57,7 +57,6 @@ impl TerraformSpec {
         let StateLocking { force_unlock, lock_identifier, lock_timeout } = tfstate.clone().unwrap_or_default();
         let source_group = source_ref.api_version.as_deref().and_then(|version| version.split('/').next());
         let fields = [
-            ("sourceRef.kind other than GitRepository", source_ref.kind != SourceKind::GitRepository),
             (
                 "sourceRef.apiVersion outside source.toolkit.fluxcd.io",
                 !matches!(source_group, None | Some("" | "source.toolkit.fluxcd.io")),

@@ -14,7 +14,7 @@ use git2::{Oid, Repository, Tree};
 use tar::{Builder, EntryType, Header};
 
 use self::exclusions::Exclusions;
-use self::links::Links;
+pub(super) use self::links::Links;
 use self::listing::{Entry, Kind};
 
 /// The most bytes that a download, or the files of an artifact together, may have.
