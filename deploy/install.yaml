@@ -1119,7 +1119,6 @@ spec:
                                       type: boolean
                                   required:
                                   - key
-                                  - name
                                   type: object
                                 fieldRef:
                                   properties:
@@ -1166,7 +1165,6 @@ spec:
                                       type: boolean
                                   required:
                                   - key
-                                  - name
                                   type: object
                               type: object
                           required:
@@ -1184,8 +1182,6 @@ spec:
                                   type: string
                                 optional:
                                   type: boolean
-                              required:
-                              - name
                               type: object
                             prefix:
                               type: string
@@ -1195,8 +1191,6 @@ spec:
                                   type: string
                                 optional:
                                   type: boolean
-                              required:
-                              - name
                               type: object
                           type: object
                         type: array
@@ -1248,7 +1242,6 @@ spec:
                                             type: boolean
                                         required:
                                         - key
-                                        - name
                                         type: object
                                       fieldRef:
                                         properties:
@@ -1295,7 +1288,6 @@ spec:
                                             type: boolean
                                         required:
                                         - key
-                                        - name
                                         type: object
                                     type: object
                                 required:
@@ -1311,8 +1303,6 @@ spec:
                                         type: string
                                       optional:
                                         type: boolean
-                                    required:
-                                    - name
                                     type: object
                                   prefix:
                                     type: string
@@ -1322,8 +1312,6 @@ spec:
                                         type: string
                                       optional:
                                         type: boolean
-                                    required:
-                                    - name
                                     type: object
                                 type: object
                               type: array
@@ -2059,8 +2047,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 user:
                                   type: string
@@ -2077,8 +2063,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 volumeID:
                                   type: string
@@ -2109,8 +2093,6 @@ spec:
                                   type: string
                                 optional:
                                   type: boolean
-                              required:
-                              - name
                               type: object
                             csi:
                               properties:
@@ -2122,8 +2104,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 readOnly:
                                   type: boolean
@@ -2377,8 +2357,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                               required:
                               - driver
@@ -2470,8 +2448,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 targetPortal:
                                   type: string
@@ -2588,8 +2564,6 @@ spec:
                                             type: string
                                           optional:
                                             type: boolean
-                                        required:
-                                        - name
                                         type: object
                                       downwardAPI:
                                         properties:
@@ -2670,8 +2644,6 @@ spec:
                                             type: string
                                           optional:
                                             type: boolean
-                                        required:
-                                        - name
                                         type: object
                                       serviceAccountToken:
                                         properties:
@@ -2726,8 +2698,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 user:
                                   type: string
@@ -2749,8 +2719,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 sslEnabled:
                                   type: boolean
@@ -2802,8 +2770,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 volumeName:
                                   type: string
@@ -2850,6 +2816,7 @@ spec:
                     - GitRepository
                     - Bucket
                     - OCIRepository
+                    - ExternalArtifact
                     type: string
                   name:
                     type: string
@@ -2933,7 +2900,6 @@ spec:
                               type: boolean
                           required:
                           - key
-                          - name
                           type: object
                         fieldRef:
                           properties:
@@ -2980,7 +2946,6 @@ spec:
                               type: boolean
                           required:
                           - key
-                          - name
                           type: object
                       type: object
                   required:
@@ -3960,7 +3925,6 @@ spec:
                                       type: boolean
                                   required:
                                   - key
-                                  - name
                                   type: object
                                 fieldRef:
                                   properties:
@@ -4007,7 +3971,6 @@ spec:
                                       type: boolean
                                   required:
                                   - key
-                                  - name
                                   type: object
                               type: object
                           required:
@@ -4025,8 +3988,6 @@ spec:
                                   type: string
                                 optional:
                                   type: boolean
-                              required:
-                              - name
                               type: object
                             prefix:
                               type: string
@@ -4036,8 +3997,6 @@ spec:
                                   type: string
                                 optional:
                                   type: boolean
-                              required:
-                              - name
                               type: object
                           type: object
                         type: array
@@ -4089,7 +4048,6 @@ spec:
                                             type: boolean
                                         required:
                                         - key
-                                        - name
                                         type: object
                                       fieldRef:
                                         properties:
@@ -4136,7 +4094,6 @@ spec:
                                             type: boolean
                                         required:
                                         - key
-                                        - name
                                         type: object
                                     type: object
                                 required:
@@ -4152,8 +4109,6 @@ spec:
                                         type: string
                                       optional:
                                         type: boolean
-                                    required:
-                                    - name
                                     type: object
                                   prefix:
                                     type: string
@@ -4163,8 +4118,6 @@ spec:
                                         type: string
                                       optional:
                                         type: boolean
-                                    required:
-                                    - name
                                     type: object
                                 type: object
                               type: array
@@ -4900,8 +4853,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 user:
                                   type: string
@@ -4918,8 +4869,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 volumeID:
                                   type: string
@@ -4950,8 +4899,6 @@ spec:
                                   type: string
                                 optional:
                                   type: boolean
-                              required:
-                              - name
                               type: object
                             csi:
                               properties:
@@ -4963,8 +4910,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 readOnly:
                                   type: boolean
@@ -5218,8 +5163,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                               required:
                               - driver
@@ -5311,8 +5254,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 targetPortal:
                                   type: string
@@ -5429,8 +5370,6 @@ spec:
                                             type: string
                                           optional:
                                             type: boolean
-                                        required:
-                                        - name
                                         type: object
                                       downwardAPI:
                                         properties:
@@ -5511,8 +5450,6 @@ spec:
                                             type: string
                                           optional:
                                             type: boolean
-                                        required:
-                                        - name
                                         type: object
                                       serviceAccountToken:
                                         properties:
@@ -5567,8 +5504,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 user:
                                   type: string
@@ -5590,8 +5525,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 sslEnabled:
                                   type: boolean
@@ -5643,8 +5576,6 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                 volumeName:
                                   type: string
@@ -5691,6 +5622,7 @@ spec:
                     - GitRepository
                     - Bucket
                     - OCIRepository
+                    - ExternalArtifact
                     type: string
                   name:
                     type: string
@@ -5774,7 +5706,6 @@ spec:
                               type: boolean
                           required:
                           - key
-                          - name
                           type: object
                         fieldRef:
                           properties:
@@ -5821,7 +5752,6 @@ spec:
                               type: boolean
                           required:
                           - key
-                          - name
                           type: object
                       type: object
                   required:
@@ -6124,10 +6054,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, update, patch, delete]
-  # What a runner's template refers to. `patch` is for the finalizer that keeps it for a destroy.
+  # What objects refer to, the finalizer that keeps that for a destroy, and readable plans.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get]
@@ -6233,6 +6163,7 @@ spec:
             - --namespace=furrow-system
             - --data-dir=/data
             - --artifact-url=http://furrow.furrow-system.svc:9090
+            - --sources=builtin
             - --concurrent=4
             - "--flux-namespaces=flux-system"
             - --log-level=info

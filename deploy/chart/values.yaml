@@ -5,9 +5,12 @@ image:
   tag: ""
   pullPolicy: IfNotPresent
 
+# builtin: furrow fetches each GitRepository. flux: it uses the artifacts of Flux's source-controller.
+sources: builtin
+
 crds:
   terraform: true
-  # auto: install it, unless Flux or anyone else has theirs in the cluster.
+  # auto: install it, unless `sources` is flux or someone else has theirs in the cluster.
   # A renderer that can't see the cluster can't tell: say true or false.
   gitRepository: auto
 
@@ -16,6 +19,10 @@ controller:
   concurrent: 4
   # Lets a Terraform object name a source in another namespace.
   allowCrossNamespaceRefs: false
+  # Lets a Terraform object ask for a shell in its runner.
+  allowBreakTheGlass: false
+  # Holds each object's first plan with changes until it is approved by its id.
+  holdFirstApply: false
   # Where else to look for a running tofu-controller or source-controller, besides the release's namespace.
   fluxNamespaces: [flux-system]
   logLevel: info
@@ -24,6 +31,8 @@ controller:
   extraArgs: []
   # Kubernetes EnvVars.
   env: []
+  volumes: []
+  volumeMounts: []
   imagePullSecrets: []
   resources:
     requests: {cpu: 50m, memory: 64Mi, ephemeral-storage: 256Mi}
@@ -45,6 +54,17 @@ runner:
   # How long a runner may take to start.
   creationTimeout: 5m
   max: 50
+  # The account that objects name as serviceAccountName. It is made if any of these is set,
+  # unless `create` is false, and it outlives the release.
+  serviceAccount:
+    # create: true
+    # allowedNamespaces: [flux-system]    # and always the release's
+    # Empty means tf-runner.
+    name: ""
+    # Such as eks.amazonaws.com/role-arn.
+    annotations: {}
+    # Lets it read and write Secrets and Leases in its own namespace.
+    role: false
   # For every runner pod; an object's runnerPodTemplate goes on top.
   defaults:
     # For both containers. All six are set, so any ResourceQuota can count them.
@@ -60,3 +80,5 @@ runner:
     nodeSelector: {}
     # Name to string.
     env: {}
+
+# Most of tofu-controller's values are taken too: see docs/migrating.md.

@@ -1,5 +1,7 @@
 //! The chart and install.yaml: what they render, and what they do to a real API server.
 
+mod migration;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -124,10 +126,16 @@ fn bad_values_are_refused_by_name() {
 
 #[test]
 fn values_become_flags_that_the_controller_has() {
-    let pod = pod_template(&["--set=controller.allowCrossNamespaceRefs=true,runner.idle=1h30m,image.tag=v7"]);
+    let pod = pod_template(&[
+        "--set=controller.allowCrossNamespaceRefs=true,runner.idle=1h30m,image.tag=v7",
+        "--set=controller.allowBreakTheGlass=true,controller.holdFirstApply=true,sources=flux",
+    ]);
     let arguments = Vec::<String>::deserialize(&pod["spec"]["containers"][0]["args"]).unwrap();
     for expected in [
         "--allow-cross-namespace-refs",
+        "--allow-break-the-glass",
+        "--hold-first-apply",
+        "--sources=flux",
         "--runner-idle=1h30m",
         "--runner-image=registry.test/furrow:v7",
         "--runner-url=https://furrow.ops.svc:9443",
@@ -151,6 +159,7 @@ fn changed_runner_defaults_reach_their_file_and_restart_the_controller() {
 fn a_renderer_without_lookup_can_leave_fluxs_crd_out() {
     assert_eq!(rendered_crds(&[]), [GIT_REPOSITORIES, TERRAFORMS]);
     assert_eq!(rendered_crds(&["--set=crds.gitRepository=false"]), [TERRAFORMS]);
+    assert_eq!(rendered_crds(&["--set=sources=flux"]), [TERRAFORMS]);
     // As Argo CD renders for a cluster that has Flux.
     assert_eq!(rendered_crds(&["--api-versions=source.toolkit.fluxcd.io/v1/HelmChart"]), [TERRAFORMS]);
 }

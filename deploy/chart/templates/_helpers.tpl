@@ -10,6 +10,11 @@ app.kubernetes.io/component: controller
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 
+{{- define "furrow.runnerLabels" -}}
+app.kubernetes.io/name: furrow
+app.kubernetes.io/component: runner
+{{- end }}
+
 {{- define "furrow.image" -}}
 {{- $advice := "image.repository is not set. No image is published: build and push one (docs/install.md), then pass --set image.repository=REGISTRY/furrow" }}
 {{- required $advice .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
@@ -18,6 +23,10 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{/* The file behind --runner-defaults. Values allow `cpu: 2`; the file has strings. */}}
 {{- define "furrow.runnerDefaults" -}}
 {{- $defaults := deepCopy (.Values.runner.defaults | default dict) }}
+{{- /* As tofu-controller passes its proxy settings on. */}}
+{{- range $name, $value := pick (.Values.extraEnv | default dict) "HTTP_PROXY" "HTTPS_PROXY" "NO_PROXY" }}
+  {{- $_ := set $defaults "env" (merge ($defaults.env | default dict) (dict $name (toString $value))) }}
+{{- end }}
 {{- range $quantities := $defaults.resources }}
   {{- range $name, $quantity := $quantities }}
     {{- if kindIs "invalid" $quantity }}
@@ -45,7 +54,7 @@ Not empty if the cluster's GitRepository CRD is someone else's. Argo CD has no
 
 {{- define "furrow.installsGitRepository" -}}
 {{- $choice := toString .Values.crds.gitRepository }}
-{{- if or (eq $choice "true") (and (eq $choice "auto") (not (include "furrow.gitRepositoryIsForeign" .))) }}true{{ end }}
+{{- if or (eq $choice "true") (and (eq $choice "auto") (ne .Values.sources "flux") (not (include "furrow.gitRepositoryIsForeign" .))) }}true{{ end }}
 {{- end }}
 
 {{/* An upgrade deletes a CRD that leaves the release, unless the live one still says to keep it. */}}

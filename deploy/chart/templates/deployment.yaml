@@ -1,4 +1,5 @@
-{{- $controller := .Values.controller }}
+{{- include "furrow.refuseUpstreamValues" . }}
+{{- $controller := include "furrow.controller" . | fromYaml }}
 {{- $runner := .Values.runner }}
 {{- $host := printf "furrow.%s.svc" .Release.Namespace }}
 {{- /* The controller reads its runner defaults once, so a change must restart it. */}}
@@ -43,6 +44,7 @@ spec:
             - --namespace={{ .Release.Namespace }}
             - --data-dir=/data
             - --artifact-url=http://{{ $host }}:9090
+            - --sources={{ .Values.sources }}
             - --concurrent={{ int $controller.concurrent }}
             - {{ print "--flux-namespaces=" (join "," $controller.fluxNamespaces) | quote }}
             - --log-level={{ $controller.logLevel }}
@@ -55,6 +57,12 @@ spec:
             - --max-runners={{ int $runner.max }}
             {{- if $controller.allowCrossNamespaceRefs }}
             - --allow-cross-namespace-refs
+            {{- end }}
+            {{- if $controller.allowBreakTheGlass }}
+            - --allow-break-the-glass
+            {{- end }}
+            {{- if $controller.holdFirstApply }}
+            - --hold-first-apply
             {{- end }}
             {{- range $controller.extraArgs }}
             - {{ quote . }}
@@ -93,10 +101,16 @@ spec:
             - {name: data, mountPath: /data}
             - {name: tmp, mountPath: /tmp}
             - {name: runner-defaults, mountPath: /etc/furrow, readOnly: true}
+            {{- with $controller.volumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         - {name: data, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
         - {name: runner-defaults, configMap: {name: furrow-runner-defaults}}
+        {{- with $controller.volumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
       {{- with get $controller $key }}
       {{- dict $key . | toYaml | nindent 6 }}

@@ -5,6 +5,10 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "furrow.labels" . | nindent 4 }}
+  {{- with (.Values.serviceAccount | default dict).annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -19,20 +23,27 @@ rules:
   - apiGroups: [infra.contrib.fluxcd.io]
     resources: [terraforms/status]
     verbs: [update]
+  {{- if eq .Values.sources "flux" }}
+  # `patch` is for the finalizer that keeps a source for a destroy.
+  - apiGroups: [source.toolkit.fluxcd.io]
+    resources: [gitrepositories, ocirepositories, buckets, externalartifacts]
+    verbs: [get, list, watch, patch]
+  {{- else }}
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [gitrepositories]
     verbs: [get, list, watch, patch]
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [gitrepositories/status]
     verbs: [update]
+  {{- end }}
   # Credentials, state, plans and outputs.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, update, patch, delete]
-  # What a runner's template refers to. `patch` is for the finalizer that keeps it for a destroy.
+  # What objects refer to, the finalizer that keeps that for a destroy, and readable plans.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get]
