@@ -21,6 +21,7 @@ mod rivals;
 mod run;
 mod runner;
 mod schedule;
+mod size;
 mod source;
 mod store;
 mod terraform;

@@ -36,6 +36,11 @@ api_struct! {
         required {
             /// The repository's address: `http://`, `https://` or `ssh://`.
             #[schemars(pattern(r"^(http|https|ssh)://.*$"))]
+            #[schemars(extend("x-kubernetes-validations" = [{
+                "rule": "self.contains('://') || !self.contains(':')",
+                "message": "write git@host:path as ssh://git@host/path",
+                "messageExpression": "'write it as ssh://' + self.replace(':/', ':', 1).replace(':', '/', 1)"
+            }]))]
             url: String,
             /// How often to poll.
             #[schemars(pattern(r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$"))]
@@ -48,11 +53,11 @@ api_struct! {
             /// What to check out. The default is the branch `master`.
             #[serde(rename = "ref")]
             reference: Option<GitReference>,
-            /// A Secret with `username` and `password`, or with `identity` and `known_hosts`.
+            /// A Secret with the credentials, and the authority or host keys to trust.
             secret_ref: Option<LocalReference>,
             /// Stops polling, and keeps the artifact.
             suspend: bool,
-            /// Who issues the credentials.
+            /// Who issues the credentials. `azure` and `aws` are not supported.
             provider: Option<GitProvider>,
             /// The ServiceAccount whose cloud identity is used with `azure` or `aws`.
             service_account_name: Option<String>,
@@ -69,46 +74,6 @@ api_struct! {
             /// Packs only these directories.
             sparse_checkout: Vec<String>,
         }
-    }
-}
-
-impl GitRepositorySpec {
-    /// The fields that are set to something that this release can't honour.
-    pub(crate) fn unsupported_fields(&self) -> Vec<&'static str> {
-        // No `..` here: a new field must be given a place on one side or the other.
-        let Self {
-            url: _,
-            interval: _,
-            timeout: _,
-            secret_ref: _,
-            suspend: _,
-            reference,
-            provider,
-            service_account_name,
-            proxy_secret_ref,
-            verify,
-            ignore,
-            include,
-            recurse_submodules,
-            sparse_checkout,
-        } = self;
-        let GitReference { branch: _, tag, semver, name, commit } = reference.clone().unwrap_or_default();
-        let given = |text: &Option<String>| text.as_ref().is_some_and(|text| !text.is_empty());
-        let fields = [
-            ("ref.tag", given(&tag)),
-            ("ref.semver", given(&semver)),
-            ("ref.name", given(&name)),
-            ("ref.commit", given(&commit)),
-            ("provider", provider.unwrap_or_default() != GitProvider::Generic),
-            ("serviceAccountName", given(service_account_name)),
-            ("proxySecretRef", proxy_secret_ref.is_some()),
-            ("verify", verify.is_some()),
-            ("ignore", given(ignore)),
-            ("include", !include.is_empty()),
-            ("recurseSubmodules", *recurse_submodules),
-            ("sparseCheckout", !sparse_checkout.is_empty()),
-        ];
-        fields.into_iter().filter_map(|(name, set)| set.then_some(name)).collect()
     }
 }
 
@@ -168,6 +133,21 @@ pub enum GitVerificationMode {
     TagAndHead,
 }
 
+impl GitVerificationMode {
+    pub(crate) fn covers_tag(self) -> bool {
+        matches!(self, Self::Tag | Self::TagAndHead)
+    }
+
+    /// As `status.sourceVerificationMode` has it.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::LowercaseHead | Self::Head => "HEAD",
+            Self::Tag => "Tag",
+            Self::TagAndHead => "TagAndHEAD",
+        }
+    }
+}
+
 api_struct! {
     /// Files taken from another GitRepository.
     pub struct GitInclude {
@@ -221,7 +201,7 @@ pub struct Artifact {
     pub path: String,
     /// Where furrow's controllers can download it.
     pub url: String,
-    /// The branch and commit, as `main@sha1:<id>`.
+    /// The reference and commit, as `main@sha1:<id>`.
     pub revision: String,
     /// The digest of the file, as `sha256:<hex>`.
     #[schemars(pattern(r"^[a-z0-9]+(?:[.+_-][a-z0-9]+)*:[a-zA-Z0-9=_-]+$"))]

@@ -11,7 +11,7 @@ use url::Url;
 
 use super::logging::Encoding;
 use super::servers::Address;
-use crate::duration;
+use crate::{duration, size};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum RunnerKind {
@@ -59,6 +59,9 @@ pub struct Args {
     /// A folder for artifacts and Git caches, which may be lost at any restart
     #[arg(long, value_name = "FOLDER", default_value = ".furrow")]
     pub data_dir: PathBuf,
+    /// The most that a source's download, or an artifact's files, may come to
+    #[arg(long, value_name = "SIZE", default_value = "1Gi", value_parser = size::parse)]
+    pub max_artifact_size: u64,
     /// Where to serve artifacts
     #[arg(long, value_name = "ADDRESS", default_value = ":9090")]
     pub artifact_addr: Address,

@@ -89,7 +89,8 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     });
     let sources = async || {
         let (client, artifacts, events, metrics) = (client.clone(), artifacts.clone(), events.clone(), metrics.clone());
-        source::run(source::Context { client, artifacts, work_dir: data_dir.clone(), events, metrics }).await;
+        let (work_dir, max_artifact_size) = (data_dir.clone(), args.max_artifact_size);
+        source::run(source::Context { client, artifacts, work_dir, max_artifact_size, events, metrics }).await;
     };
     let wakes = Arc::new(Mutex::new(wakes));
     let terraforms = async || terraform::run(context.clone(), stream_of(wakes.clone())).await;

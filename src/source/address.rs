@@ -20,8 +20,25 @@ pub struct Address {
 
 impl Address {
     pub fn parse(text: &str) -> Result<Self, Problem> {
-        // A URL that can't be parsed can't be cleaned either, so no message quotes it.
-        let invalid = |why: &str| Problem::stall(URL_INVALID, format!("spec.url is not valid: {why}"));
+        Self::read(text).map_err(|why| Problem::stall(URL_INVALID, format!("spec.url is not valid: {why}")))
+    }
+
+    /// Where a URL from this repository's `.gitmodules` leads.
+    pub fn submodule(&self, text: &str) -> Result<Self, String> {
+        if text.starts_with("./") || text.starts_with("../") {
+            let mut folder = self.url.clone();
+            folder.set_path(&format!("{}/", self.url.path().trim_end_matches('/')));
+            return Self::read(folder.join(text).map_err(|error| error.to_string())?.as_str());
+        }
+        match text.split_once(':').filter(|_| !text.contains("://")) {
+            Some((host, path)) => Self::read(&format!("ssh://{host}/{}", path.trim_start_matches('/'))),
+            None => Self::read(text),
+        }
+    }
+
+    /// A URL that can't be parsed can't be cleaned either, so no message quotes it.
+    fn read(text: &str) -> Result<Self, String> {
+        let invalid = |why: &str| why.to_owned();
         let mut url = Url::parse(text).map_err(|error| match error {
             url::ParseError::InvalidPort => invalid("invalid port number: a `/`, not a `:`, comes before the path"),
             other => invalid(&other.to_string()),
@@ -41,6 +58,10 @@ impl Address {
 
     pub fn is_ssh(&self) -> bool {
         self.url.scheme() == "ssh"
+    }
+
+    pub fn is_https(&self) -> bool {
+        self.url.scheme() == "https"
     }
 
     /// An IPv6 address comes without its brackets.
@@ -113,6 +134,21 @@ mod tests {
             let Problem { reason, message, stalled } = Address::parse(url).unwrap_err();
             assert!(stalled && reason == URL_INVALID && message.contains(words), "{url}: {message}");
             assert!(!message.contains("hunter2"), "{message}");
+        }
+    }
+
+    #[test]
+    fn a_submodule_is_found_as_git_finds_it() {
+        let parent = Address::parse("ssh://git@h:2/team/a.git/").unwrap();
+        for (url, found) in [
+            ("../b.git", Some("ssh://h:2/team/b.git")),
+            ("./b", Some("ssh://h:2/team/a.git/b")),
+            ("git@other:team/b.git", Some("ssh://other/team/b.git")),
+            ("https://u:p@other/b", Some("https://other/b")),
+            ("file:///b", None),
+            ("/b", None),
+        ] {
+            assert_eq!(parent.submodule(url).ok().map(|address| address.to_string()).as_deref(), found, "{url}");
         }
     }
 

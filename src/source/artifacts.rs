@@ -82,8 +82,8 @@ impl Artifacts {
     }
 
     /// Puts a finished file in its place, and gives `status.artifact.path`.
-    pub(super) fn store(&self, key: &ObjectKey, commit: &str, built: TempPath) -> io::Result<String> {
-        let name = format!("{commit}{EXTENSION}");
+    pub(super) fn store(&self, key: &ObjectKey, stem: &str, built: TempPath) -> io::Result<String> {
+        let name = format!("{stem}{EXTENSION}");
         let file = self.named(key, &name).ok_or(io::ErrorKind::InvalidFilename)?;
         file.parent().map_or(Ok(()), fs::create_dir_all)?;
         built.persist(file)?;
@@ -127,8 +127,8 @@ impl Artifacts {
 
     /// Where an object's artifact of that name would be, unless no artifact can have that name.
     pub(super) fn named(&self, key: &ObjectKey, name: &str) -> Option<PathBuf> {
-        let is_commit = name.strip_suffix(EXTENSION)?.bytes().all(|byte| byte.is_ascii_hexdigit());
-        self.folder(key).filter(|_| is_commit).map(|folder| folder.join(name))
+        let is_plain = name.strip_suffix(EXTENSION)?.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+        self.folder(key).filter(|_| is_plain).map(|folder| folder.join(name))
     }
 
     fn folder(&self, key: &ObjectKey) -> Option<PathBuf> {

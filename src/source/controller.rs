@@ -10,14 +10,18 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::core::PartialObjectMeta;
 use kube::runtime::controller::{self, Action};
-use kube::runtime::reflector::Store;
+use kube::runtime::reflector::{ObjectRef, Store};
+use kube::runtime::watcher;
 use kube::{Api, Client};
 
+use super::access::{self, Access};
 use super::artifacts::{Artifacts, FileState};
-use super::credentials::{Credentials, SecretKeys};
 use super::decide::{self, Poll, Step, World};
+use super::dependants::Dependants;
+use super::github_app::Tokens;
+use super::includes;
 use super::poller::{NewArtifact, Poller};
-use super::reasons::{ARTIFACT_VERIFICATION_FAILED, AUTHENTICATION_FAILED, GIT_OPERATION_FAILED};
+use super::reasons::{ARTIFACT_VERIFICATION_FAILED, GIT_OPERATION_FAILED};
 use super::status::{self, Outcome};
 use crate::api::{Artifact, GitRepository, GitRepositoryStatus, IN_USE_FINALIZER, RECONCILE_REQUEST_ANNOTATION};
 use crate::conditions::Problem;
@@ -41,6 +45,7 @@ pub struct Context {
     pub artifacts: Artifacts,
     /// Where fetches keep their scratch files.
     pub work_dir: PathBuf,
+    pub max_artifact_size: u64,
     pub events: Events,
     pub metrics: Arc<Metrics>,
 }
@@ -49,37 +54,67 @@ struct Reconciler {
     context: Context,
     cache: Store<Watched>,
     poller: Poller,
+    dependants: Dependants,
+    tokens: Tokens,
     /// The failed polls in a row of each object that is failing, and the generation that they were for.
     failures: Mutex<HashMap<ObjectKey, (Option<i64>, u32)>>,
 }
 
 /// Runs until it is dropped, which kills its child processes.
 pub async fn run(context: Context) {
-    let controller = watch::controller::<GitRepository>(&context.client);
-    let poller = Poller::new(context.artifacts.clone(), &context.work_dir);
-    let reconciler = Arc::new(Reconciler { cache: controller.store(), poller, failures: Mutex::default(), context });
+    let dependants = Dependants::default();
+    let controller = watch::controller::<GitRepository>(&context.client)
+        .watches_stream(
+            watch::changes::<Secret>(&context.client, watcher::Config::default()),
+            waking(dependants.clone(), Dependants::of_secret),
+        )
+        .watches_stream(
+            watch::changes::<GitRepository>(&context.client, watcher::Config::default()),
+            waking(dependants.clone(), Dependants::of_source),
+        );
+    let reconciler = Arc::new(Reconciler {
+        cache: controller.store(),
+        poller: Poller::new(context.artifacts.clone(), &context.work_dir, context.max_artifact_size),
+        dependants: dependants.clone(),
+        tokens: Tokens::default(),
+        failures: Mutex::default(),
+        context,
+    });
+    // An included file that is rebuilt to the same bytes changes no status.
+    let including = reconciler.context.artifacts.stored().flat_map(move |key| stream::iter(dependants.of_source(&key)));
     // Folders whose objects went while no controller ran come back below as "not found".
     let on_disk = stream::iter(reconciler.context.artifacts.owners());
     let missed = reconciler.context.artifacts.missed().filter({
         let reconciler = reconciler.clone();
         move |key| future::ready(!reconciler.failures().contains_key(key))
     });
-    let results = controller.reconcile_on(on_disk.chain(missed).map(|key| watch::object_ref(&key))).run(
-        |object, reconciler| async move { reconciler.reconcile(&ObjectKey::of(&object.metadata)).await },
-        |object, error, _| retry(&ObjectKey::of(&object.metadata), error),
-        reconciler.clone(),
-    );
+    let results = controller
+        .reconcile_on(stream::select(on_disk.chain(missed), including).map(|key| watch::object_ref(&key)))
+        .run(
+            |object, reconciler| async move { reconciler.reconcile(&ObjectKey::of(&object.metadata)).await },
+            |object, error, _| retry(&ObjectKey::of(&object.metadata), error),
+            reconciler.clone(),
+        );
     let each = results.for_each(|result| {
         match result {
             Err(controller::Error::ObjectNotFound(gone)) => {
                 reconciler.forget(&ObjectKey::new(gone.namespace.unwrap_or_default(), gone.name));
             }
-            Err(controller::Error::QueueError(error)) => tracing::warn!("can't watch {KIND} objects: {error}"),
+            Err(controller::Error::QueueError(error)) => {
+                tracing::warn!("can't watch {KIND} objects or their Secrets: {error}")
+            }
             _ => {}
         }
         future::ready(())
     });
     each.await;
+}
+
+fn waking<K>(
+    dependants: Dependants,
+    find: fn(&Dependants, &ObjectKey) -> Vec<ObjectKey>,
+) -> impl Fn(PartialObjectMeta<K>) -> Vec<ObjectRef<Watched>> {
+    move |changed| find(&dependants, &ObjectKey::of(&changed.metadata)).iter().map(watch::object_ref).collect()
 }
 
 fn retry(key: &ObjectKey, error: &kube::Error) -> Action {
@@ -106,6 +141,9 @@ impl Reconciler {
         self.report(&mut live, &world, &outcome).await?;
         self.context.metrics.reconciled(KIND, key, started.elapsed(), status::is_ready(&live.status));
         let failures = self.count_failures(key, &world, &outcome);
+        if matches!(outcome, Outcome::Failed(Problem { stalled: true, .. })) {
+            return Ok(Action::await_change());
+        }
         let chance = f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX);
         Ok(decide::next_look(&world, &step, failures, chance).map_or_else(Action::await_change, Action::requeue))
     }
@@ -127,6 +165,7 @@ impl Reconciler {
 
     fn forget(&self, key: &ObjectKey) {
         self.failures().remove(key);
+        self.dependants.record(key, None);
         self.context.metrics.forget(KIND, key);
         if let Err(error) = self.context.artifacts.remove(key) {
             warn(key, &format!("can't remove its artifacts: {error}"));
@@ -136,7 +175,14 @@ impl Reconciler {
     async fn observe(&self, live: &Live<GitRepository>) -> World {
         let (artifacts, key, artifact) = (self.context.artifacts.clone(), live.key(), live.status.artifact.clone());
         let file = tokio::task::spawn_blocking(move || tend_files(&artifacts, &key, artifact.as_ref())).await;
+        let active = live.spec.as_ref().ok().filter(|spec| !spec.suspend);
+        self.dependants.record(&live.key(), active);
+        let included = match active {
+            Some(spec) => includes::find(&self.context.client, &self.context.artifacts, &live.key(), spec).await,
+            None => Ok(Vec::new()),
+        };
         World {
+            included,
             spec: live.spec.clone(),
             status: live.status.clone(),
             generation: live.metadata().generation,
@@ -152,7 +198,7 @@ impl Reconciler {
         let poll = match step {
             Step::Poll(poll) => poll,
             Step::Rest => return Ok(Some(Outcome::Rested)),
-            Step::Stall(problem) => return Ok(Some(Outcome::Failed(problem.clone()))),
+            Step::Fail(problem) => return Ok(Some(Outcome::Failed(problem.clone()))),
         };
         if let Some(status) = status::while_polling(world) {
             live.write_status(status).await?;
@@ -165,14 +211,16 @@ impl Reconciler {
     }
 
     async fn poll(&self, key: &ObjectKey, world: &World, poll: &Poll) -> Result<Outcome, Problem> {
-        let polled = async { self.poller.poll(key, poll, self.credentials(key, poll).await?).await }.await;
+        let polled = self.fetch(key, poll).await;
         self.context.metrics.polled(match &polled {
             Ok(None) => "unchanged",
             Ok(Some(_)) => "fetched",
             Err(_) => "failed",
         });
         match (polled?, &world.status.artifact) {
-            (Some(NewArtifact { artifact, subject }), _) => Ok(Outcome::Built { artifact, subject }),
+            (Some(NewArtifact { artifact, subject, verified }), _) => {
+                Ok(Outcome::Built { artifact, subject, verified })
+            }
             // --artifact-url may have changed since it was built.
             (None, Some(old)) => {
                 Ok(Outcome::Unchanged(Artifact { url: self.context.artifacts.url(&old.path), ..old.clone() }))
@@ -181,12 +229,17 @@ impl Reconciler {
         }
     }
 
-    async fn credentials(&self, key: &ObjectKey, poll: &Poll) -> Result<Credentials, Problem> {
-        let Some(name) = &poll.secret else { return Credentials::new(&poll.address, None) };
-        let secret = Api::<Secret>::namespaced(self.context.client.clone(), &key.namespace).get(name).await;
-        let secret =
-            secret.map_err(|e| api_error::problem(AUTHENTICATION_FAILED, &format!("read Secret {name:?}"), &e))?;
-        Credentials::new(&poll.address, Some(&SecretKeys { name, data: secret.data.unwrap_or_default() }))
+    async fn fetch(&self, key: &ObjectKey, poll: &Poll) -> Result<Option<NewArtifact>, Problem> {
+        let secrets = Api::namespaced(self.context.client.clone(), &key.namespace);
+        let Access { credentials, verification, app } = access::read(&secrets, poll, &self.tokens).await?;
+        let polled = self.poller.poll(key, poll, credentials, verification).await;
+        // The token may have been revoked, or be older than the App's right to this repository.
+        if let (Some(app), Err(problem)) = (app, &polled)
+            && problem.reason == GIT_OPERATION_FAILED
+        {
+            self.tokens.discard(&app);
+        }
+        polled
     }
 
     /// Ends once the watch has seen a newer spec, a deletion or another object of this name.

@@ -1,28 +1,15 @@
 //! What a Secret and a URL say about logging in to a server and trusting it.
 
-use std::collections::BTreeMap;
-
-use k8s_openapi::ByteString;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde::{Deserialize, Serialize};
 
 use super::address::Address;
-use super::known_hosts;
-use super::reasons::AUTHENTICATION_FAILED;
+use super::proxy::Proxy;
+use super::reasons::{AUTHENTICATION_FAILED, INVALID_PROVIDER_CONFIGURATION, UNSUPPORTED_FIELD};
+use super::secret_keys::SecretKeys;
+use super::{github_app, known_hosts};
 use crate::conditions::Problem;
-
-/// Keys that mean something to Flux, and that this release can't honour.
-const UNSUPPORTED_KEYS: [&str; 8] = [
-    "bearerToken",
-    "tls.crt",
-    "tls.key",
-    "githubAppID",
-    "githubAppInstallationID",
-    "githubAppInstallationOwner",
-    "githubAppPrivateKey",
-    "githubAppBaseURL",
-];
 
 /// Not `Debug`, so that it can't be logged.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -33,6 +20,7 @@ pub enum Login {
         user: String,
         password: String,
     },
+    Bearer(String),
     Key {
         user: String,
         identity: String,
@@ -47,26 +35,33 @@ pub struct Credentials {
     pub known_hosts: Option<String>,
     /// PEM certificates to trust.
     pub authorities: Option<String>,
-}
-
-pub struct SecretKeys<'a> {
-    pub name: &'a str,
-    pub data: BTreeMap<String, ByteString>,
+    pub proxy: Option<Proxy>,
 }
 
 impl Credentials {
     pub fn new(address: &Address, secret: Option<&SecretKeys>) -> Result<Self, Problem> {
         match secret {
-            Some(secret) => {
-                secret.refuse_unsupported_keys()?;
-                if address.is_ssh() { for_ssh(address, secret) } else { for_http(address, secret) }
+            Some(secret) if secret.keys().any(|key| key.starts_with(github_app::KEY_PREFIX)) => {
+                let fault = secret.problem("has a GitHub App's keys, but spec.provider is not `github`");
+                Err(Problem::retry(INVALID_PROVIDER_CONFIGURATION, fault.message))
             }
+            Some(secret) if address.is_ssh() => for_ssh(address, secret),
+            Some(secret) => for_http(address, secret),
             None if address.is_ssh() => Err(Problem::retry(
                 AUTHENTICATION_FAILED,
                 "an SSH URL needs spec.secretRef, naming a Secret with `identity` and `known_hosts`",
             )),
             None => Ok(Self { login: basic(address.user.clone(), address.password.clone()), ..Self::default() }),
         }
+    }
+
+    /// What a Secret says about TLS, with no login.
+    pub fn trusting(secret: &SecretKeys) -> Result<Self, Problem> {
+        if let Some(key) = secret.keys().find(|key| ["tls.crt", "tls.key"].contains(key)) {
+            let fault = format!("has `{key}`, but furrow can't present a client certificate: use a token or SSH");
+            return Err(Problem::stall(UNSUPPORTED_FIELD, secret.problem(&fault).message));
+        }
+        Ok(Self { authorities: authorities(secret)?, ..Self::default() })
     }
 }
 
@@ -80,21 +75,34 @@ fn for_ssh(address: &Address, secret: &SecretKeys) -> Result<Credentials, Proble
     Ok(Credentials {
         login: Login::Key { user, identity, passphrase: secret.text("password")? },
         known_hosts: Some(known_hosts::for_server(&hosts, address.host(), address.port())),
-        authorities: None,
+        ..Credentials::default()
     })
 }
 
 fn for_http(address: &Address, secret: &SecretKeys) -> Result<Credentials, Problem> {
-    let authorities = authorities(secret)?;
+    let anonymous = Credentials::trusting(secret)?;
+    if let Some(token) = secret.word("bearerToken")? {
+        if address.user.is_some() || address.password.is_some() {
+            return Err(secret.problem("has a `bearerToken`, so spec.url must have no user or password"));
+        }
+        if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(
+                secret.problem("has a `bearerToken` with a space, a line break or a letter outside ASCII in it")
+            );
+        }
+        return Ok(Credentials { login: Login::Bearer(token), ..anonymous });
+    }
     let login = match (secret.text("username")?, secret.text("password")?) {
-        (None, None) if authorities.is_none() => {
-            return Err(secret.problem("has none of the keys for HTTP: `username`, `password`, `ca.crt`"));
+        (None, None) if anonymous.authorities.is_none() => {
+            return Err(
+                secret.problem("has none of the keys for HTTP: `username`, `password`, `bearerToken`, `ca.crt`")
+            );
         }
         (None, None) => basic(address.user.clone(), address.password.clone()),
         (None, Some(_)) if address.user.is_none() => return Err(secret.problem("has a `password` but no `username`")),
         (user, password) => basic(user.or_else(|| address.user.clone()), password),
     };
-    Ok(Credentials { login, known_hosts: None, authorities })
+    Ok(Credentials { login, ..anonymous })
 }
 
 /// Some servers take a token as the user alone, and some as the password alone.
@@ -117,46 +125,6 @@ fn authorities(secret: &SecretKeys) -> Result<Option<String>, Problem> {
     Ok(None)
 }
 
-impl SecretKeys<'_> {
-    /// An empty value counts as none.
-    fn bytes(&self, key: &str) -> Option<&[u8]> {
-        self.data.get(key).map(|value| value.0.as_slice()).filter(|bytes| !bytes.is_empty())
-    }
-
-    fn text(&self, key: &str) -> Result<Option<String>, Problem> {
-        match self.bytes(key).map(str::from_utf8) {
-            None => Ok(None),
-            Some(Ok(text)) if !text.contains('\0') => Ok(Some(text.to_owned())),
-            Some(_) => Err(self.problem(&format!("has a `{key}` that is not UTF-8 text"))),
-        }
-    }
-
-    /// A value that was a file, less the marks of editors: a BOM, CRLF, indents, a missing last newline.
-    fn file(&self, key: &str) -> Result<Option<String>, Problem> {
-        let tidy = |text: String| {
-            text.trim_start_matches('\u{feff}').trim().lines().flat_map(|line| [line.trim(), "\n"]).collect()
-        };
-        Ok(self.text(key)?.map(tidy))
-    }
-
-    fn refuse_unsupported_keys(&self) -> Result<(), Problem> {
-        let present = UNSUPPORTED_KEYS.iter().filter(|key| self.bytes(key).is_some());
-        let names: Vec<String> = present.map(|key| format!("`{key}`")).collect();
-        if names.is_empty() {
-            return Ok(());
-        }
-        Err(self.problem(&format!(
-            "has {}, which this version of furrow does not support: use `username` and `password`, or SSH",
-            names.join(", ")
-        )))
-    }
-
-    /// Secrets are not watched, so no fault in one stalls its object.
-    fn problem(&self, fault: &str) -> Problem {
-        Problem::retry(AUTHENTICATION_FAILED, format!("Secret {:?} {fault}", self.name))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -165,8 +133,7 @@ mod tests {
     const CERTIFICATE: &str = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
 
     fn read(url: &str, keys: &[(&str, &str)]) -> Result<Credentials, Problem> {
-        let data = keys.iter().map(|(key, value)| (key.to_string(), ByteString(value.as_bytes().into()))).collect();
-        let secret = SecretKeys { name: "git", data };
+        let secret = SecretKeys::of(keys);
         Credentials::new(&Address::parse(url).unwrap(), (!keys.is_empty()).then_some(&secret))
     }
 
@@ -176,6 +143,7 @@ mod tests {
             ("https://u:p@h/r", &[][..], "u", "p"),
             ("https://token@h/r", &[], "token", ""),
             ("https://u:p@h/r", &[("username", "a"), ("password", "b")], "a", "b"),
+            ("https://h/r", &[("username", "\u{feff}a\r\n"), ("password", " b \n")], "a", " b "),
             ("https://u@h/r", &[("password", "b")], "u", "b"),
             ("https://u:p@h/r", &[("caFile", CERTIFICATE)], "u", "p"),
         ] {
@@ -206,9 +174,8 @@ mod tests {
             ("https://h/r", &[("password", "p")], "no `username`"),
             ("https://h/r", &[("username", "u\0")], "`username` that is not UTF-8 text"),
             ("https://h/r", &[("ca.crt", "junk")], "`ca.crt` that is not a PEM certificate"),
-            ("https://h/r", &[("username", "u"), ("bearerToken", "t")], "`bearerToken`, which this version"),
-            ("https://h/r", &[("tls.crt", "c"), ("tls.key", "k")], "`tls.crt`, `tls.key`, which"),
-            ("https://h/r", &[("githubAppID", "1")], "`githubAppID`, which"),
+            ("https://u@h/r", &[("bearerToken", "t")], "spec.url must have no user"),
+            ("https://h/r", &[("bearerToken", "t\r\nHost: x")], "a line break"),
         ] {
             let Problem { reason, message, stalled } = read(url, keys).err().unwrap();
             assert!(!stalled && reason == AUTHENTICATION_FAILED && message.contains(words), "{words}: {message}");

@@ -6,15 +6,19 @@ use jiff::Timestamp;
 
 use super::address::Address;
 use super::artifacts::FileState;
-use super::reasons::{INVALID_SPEC, UNSUPPORTED_FIELD};
-use crate::api::{self, GitRepositorySpec, GitRepositoryStatus};
-use crate::conditions::Problem;
-use crate::duration;
+use super::contents::{Contents, Included};
+use super::reasons::{INVALID_PROVIDER_CONFIGURATION, INVALID_SPEC, INVALID_VERIFICATION_MODE, UNSUPPORTED_FIELD};
+use super::status::SOURCE_VERIFIED;
+use super::target::Target;
+use crate::api::{GitProvider, GitRepositorySpec, GitRepositoryStatus, GitVerificationMode, LocalReference};
+use crate::conditions::{self, Problem};
+use crate::{duration, object_key};
 
-const DEFAULT_BRANCH: &str = "master";
 const DEFAULT_TIMEOUT: &str = "60s";
 const FIRST_RETRY: Duration = Duration::from_millis(750);
 const LONGEST_RETRY: Duration = Duration::from_secs(15 * 60);
+/// A change to the included source ends the wait sooner.
+const INCLUDE_RETRY: Duration = Duration::from_secs(30);
 const JITTER: f64 = 0.05;
 
 /// What a reconcile found, read once.
@@ -26,61 +30,115 @@ pub struct World {
     pub reconcile_request: Option<String>,
     /// The state of the file that `status.artifact` names.
     pub file: FileState,
+    /// One for each of `spec.include`.
+    pub included: Result<Vec<Included>, Problem>,
     pub now: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
-    Poll(Poll),
+    Poll(Box<Poll>),
     /// Suspended: only the file is checked.
     Rest,
-    Stall(Problem),
+    /// No poll can be made, for good or until an included source is there.
+    Fail(Problem),
 }
 
 /// A spec that has been checked.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Poll {
     pub address: Address,
-    pub branch: String,
+    pub target: Target,
+    pub contents: Contents,
     pub secret: Option<String>,
+    pub github_app: bool,
+    pub proxy_secret: Option<String>,
+    /// With the name of the Secret that has the keys.
+    pub verify: Option<(GitVerificationMode, String)>,
     pub interval: Duration,
     pub timeout: Duration,
-    /// The revision that needs no fetch, since its file is whole.
+    /// The revision that needs no fetch, since its file is whole and was built as the spec now says.
     pub stored_revision: Option<String>,
 }
 
 pub fn decide(world: &World) -> Step {
     match &world.spec {
-        Err(problem) => Step::Stall(problem.clone()),
+        Err(problem) => Step::Fail(problem.clone()),
         Ok(spec) if spec.suspend => Step::Rest,
-        Ok(spec) => poll(spec, world).map_or_else(Step::Stall, Step::Poll),
+        Ok(spec) => poll(spec, world).map_or_else(Step::Fail, |poll| Step::Poll(Box::new(poll))),
     }
 }
 
 fn poll(spec: &GitRepositorySpec, world: &World) -> Result<Poll, Problem> {
-    if let Some(message) = api::unsupported_message(&spec.unsupported_fields()) {
-        return Err(Problem::stall(UNSUPPORTED_FIELD, message));
+    let (address, target) = (Address::parse(&spec.url)?, Target::new(spec.reference.as_ref())?);
+    if spec.proxy_secret_ref.is_some() && !address.is_https() {
+        // libgit2 would go past the proxy in silence.
+        return Err(Problem::stall(
+            UNSUPPORTED_FIELD,
+            "spec.proxySecretRef: furrow can use a proxy only for https:// URLs",
+        ));
     }
-    let branch = spec.reference.as_ref().and_then(|reference| reference.branch.as_deref());
-    let stored = world.status.artifact.as_ref().filter(|_| world.file == FileState::Whole);
+    let mode = verification_mode(spec);
+    if mode.is_some_and(GitVerificationMode::covers_tag) && !target.is_tag() {
+        let message = "spec.verify.mode asks for a tag's signature, but spec.ref names no tag";
+        return Err(Problem::stall(INVALID_VERIFICATION_MODE, message));
+    }
+    let keys = secret_name("verify.secretRef", spec.verify.as_ref().map(|verify| &verify.secret_ref))?;
+    let stored = world.status.artifact.as_ref().filter(|_| world.file == FileState::Whole && is_as_built(spec, world));
     Ok(Poll {
-        address: Address::parse(&spec.url)?,
-        branch: branch.filter(|branch| !branch.is_empty()).unwrap_or(DEFAULT_BRANCH).to_owned(),
-        secret: secret_name(spec)?,
+        secret: secret_name("secretRef", spec.secret_ref.as_ref())?,
+        github_app: is_github_app(spec, &address)?,
+        proxy_secret: secret_name("proxySecretRef", spec.proxy_secret_ref.as_ref())?,
+        verify: mode.zip(keys),
         interval: positive_duration("interval", &spec.interval)?,
         timeout: positive_duration("timeout", spec.timeout.as_deref().unwrap_or(DEFAULT_TIMEOUT))?,
+        contents: Contents::new(spec, world.included.as_ref().map_err(Clone::clone)?)?,
         stored_revision: stored.map(|artifact| artifact.revision.clone()),
+        address,
+        target,
     })
 }
 
-/// The name goes into the path of a request, where a `/` would lead to another namespace.
-fn secret_name(spec: &GitRepositorySpec) -> Result<Option<String>, Problem> {
-    let Some(name) = spec.secret_ref.as_ref().map(|secret| &secret.name) else { return Ok(None) };
-    let is_alphanumeric = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    if name.starts_with(is_alphanumeric) && name.chars().all(|c| is_alphanumeric(c) || c == '-' || c == '.') {
-        return Ok(Some(name.clone()));
+pub fn verification_mode(spec: &GitRepositorySpec) -> Option<GitVerificationMode> {
+    spec.verify.as_ref().map(|verify| verify.mode.unwrap_or(GitVerificationMode::Head))
+}
+
+/// Whether the stored artifact was built from the same settings and includes, and verified for this spec.
+fn is_as_built(spec: &GitRepositorySpec, World { status, included, generation, .. }: &World) -> bool {
+    let verified = conditions::find(&status.conditions, SOURCE_VERIFIED)
+        .is_some_and(|verified| verified.status == "True" && verified.observed_generation == *generation);
+    let digests = included.iter().flatten().map(|included| &included.artifact.digest);
+    (spec.verify.is_none() || verified)
+        && spec.ignore == status.observed_ignore
+        && spec.include == status.observed_include
+        && spec.recurse_submodules == status.observed_recurse_submodules
+        && spec.sparse_checkout == status.observed_sparse_checkout
+        && digests.eq(status.included_artifacts.iter().map(|artifact| &artifact.digest))
+}
+
+fn is_github_app(spec: &GitRepositorySpec, address: &Address) -> Result<bool, Problem> {
+    match spec.provider.unwrap_or_default() {
+        GitProvider::Generic => Ok(false),
+        GitProvider::Github if spec.secret_ref.is_some() && !address.is_ssh() => Ok(true),
+        GitProvider::Github => Err(Problem::stall(
+            INVALID_PROVIDER_CONFIGURATION,
+            "spec.provider `github` needs an HTTP(S) spec.url, and a spec.secretRef with the App's keys",
+        )),
+        GitProvider::Aws | GitProvider::Azure => Err(Problem::stall(
+            UNSUPPORTED_FIELD,
+            "spec.provider: furrow can't log in with an `aws` or `azure` identity: use `generic` and spec.secretRef",
+        )),
     }
-    Err(Problem::stall(INVALID_SPEC, format!("spec.secretRef.name: {name:?} is not the name of a Secret")))
+}
+
+/// The name goes into the path of a request, where a `/` would lead to another namespace.
+fn secret_name(field: &str, secret: Option<&LocalReference>) -> Result<Option<String>, Problem> {
+    match secret.map(|secret| &secret.name) {
+        Some(name) if !object_key::is_valid_name(name) => {
+            Err(Problem::stall(INVALID_SPEC, format!("spec.{field}.name: {name:?} is not the name of a Secret")))
+        }
+        name => Ok(name.cloned()),
+    }
 }
 
 fn positive_duration(field: &str, text: &str) -> Result<Duration, Problem> {
@@ -95,7 +153,7 @@ fn positive_duration(field: &str, text: &str) -> Result<Duration, Problem> {
 /// keeps objects that were made together from polling together.
 pub fn next_look(world: &World, step: &Step, failures: u32, chance: f64) -> Option<Duration> {
     match step {
-        Step::Stall(_) => None,
+        Step::Fail(problem) => (!problem.stalled).then_some(INCLUDE_RETRY),
         Step::Rest => positive_duration("interval", &world.spec.as_ref().ok()?.interval).ok(),
         Step::Poll(poll) => Some(match failures.checked_sub(1) {
             None => poll.interval.mul_f64(1.0 - JITTER + 2.0 * JITTER * chance),
@@ -123,11 +181,12 @@ pub mod tests {
             generation: Some(1),
             reconcile_request: None,
             file: FileState::Missing,
+            included: Ok(Vec::new()),
             now: Timestamp::UNIX_EPOCH,
         }
     }
 
-    pub fn artifact(revision: &str, digest: &str) -> api::Artifact {
+    pub fn artifact(revision: &str, digest: &str) -> crate::api::Artifact {
         let time = "2020-01-01T00:00:00Z";
         let fields = json!({"path": "p", "url": "u", "revision": revision, "digest": digest, "lastUpdateTime": time});
         serde_json::from_value(fields).unwrap()
@@ -135,14 +194,15 @@ pub mod tests {
 
     fn polled(world: &World) -> Poll {
         let Step::Poll(poll) = decide(world) else { panic!("no poll for {world:?}") };
-        poll
+        *poll
     }
 
     #[test]
     fn the_defaults_are_fluxs() {
         for fields in [json!({}), json!({"ref": {"branch": ""}})] {
             let poll = polled(&world(fields));
-            assert_eq!((poll.branch.as_str(), poll.timeout.as_secs()), ("master", 60));
+            let master = Target::Reference { name: "refs/heads/master".into(), label: "master".into() };
+            assert_eq!((poll.target, poll.timeout.as_secs()), (master, 60));
         }
     }
 
@@ -159,7 +219,17 @@ pub mod tests {
     #[test]
     fn a_spec_that_cannot_work_stalls() {
         for (fields, reason, words) in [
-            (json!({"ref": {"tag": "v1"}, "ignore": "*"}), UNSUPPORTED_FIELD, "spec.ref.tag, spec.ignore"),
+            (json!({"provider": "azure"}), UNSUPPORTED_FIELD, "spec.provider"),
+            (json!({"provider": "github"}), INVALID_PROVIDER_CONFIGURATION, "spec.secretRef"),
+            (json!({"url": "ssh://h/a", "proxySecretRef": {"name": "p"}}), UNSUPPORTED_FIELD, "only for https://"),
+            (json!({"url": "http://h/a", "proxySecretRef": {"name": "p"}}), UNSUPPORTED_FIELD, "only for https://"),
+            (json!({"proxySecretRef": {"name": "a/b"}}), INVALID_SPEC, "spec.proxySecretRef.name"),
+            (json!({"verify": {"secretRef": {"name": "a/b"}}}), INVALID_SPEC, "spec.verify.secretRef.name"),
+            (json!({"verify": {"mode": "Tag", "secretRef": {"name": "k"}}}), INVALID_VERIFICATION_MODE, "no tag"),
+            (json!({"ref": {"commit": "abc1234"}}), INVALID_SPEC, "40 hex digits"),
+            (json!({"ref": {"name": "main"}}), INVALID_SPEC, "spec.ref.name"),
+            (json!({"ref": {"semver": "latest"}}), INVALID_SPEC, "spec.ref.semver"),
+            (json!({"sparseCheckout": ["../a"]}), INVALID_SPEC, "leads out"),
             (json!({"url": "http://"}), "URLInvalid", "spec.url"),
             (json!({"interval": "0s"}), INVALID_SPEC, "spec.interval must be more than zero"),
             (json!({"timeout": "99999999999m"}), INVALID_SPEC, "spec.timeout"),
@@ -168,7 +238,7 @@ pub mod tests {
         ] {
             let world = world(fields);
             let step = decide(&world);
-            assert!(matches!(&step, Step::Stall(p) if p.reason == reason && p.message.contains(words)), "{step:?}");
+            assert!(matches!(&step, Step::Fail(p) if p.reason == reason && p.message.contains(words)), "{step:?}");
             assert_eq!(next_look(&world, &step, 0, 0.5), None);
         }
     }

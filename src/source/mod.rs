@@ -4,19 +4,29 @@
 //! work on a repository (`fetch`, `pack`) happens in a child process, since libgit2 can't be
 //! interrupted.
 
+mod access;
 mod address;
 mod artifacts;
+mod contents;
 mod controller;
 mod credentials;
 mod decide;
+mod dependants;
 mod fetch;
+mod github_app;
+mod includes;
 mod known_hosts;
 mod pack;
 mod poller;
+mod proxy;
 mod reasons;
+mod secret_keys;
 mod server;
+mod signature;
 mod slots;
 mod status;
+mod target;
+mod versions;
 
 pub use artifacts::Artifacts;
 pub use controller::{Context, run};

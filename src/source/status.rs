@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::artifacts::FileState;
-use super::decide::World;
+use super::decide::{self, World};
 use super::reasons::*;
 use crate::api::{Artifact, GitRepositoryStatus};
 use crate::conditions::{self, Conditions, Problem, READY, RECONCILING, STALLED, Truth};
@@ -11,18 +11,22 @@ use crate::events::Notice;
 
 const ARTIFACT_IN_STORAGE: &str = "ArtifactInStorage";
 const FETCH_FAILED: &str = "FetchFailed";
+const INCLUDE_UNAVAILABLE: &str = "IncludeUnavailable";
+pub const SOURCE_VERIFIED: &str = "SourceVerified";
 const STORAGE_OPERATION_FAILED: &str = "StorageOperationFailed";
 /// The conditions that exist only while they are true.
-const TROUBLES: [&str; 4] = [RECONCILING, STALLED, FETCH_FAILED, STORAGE_OPERATION_FAILED];
+const TROUBLES: [&str; 5] = [RECONCILING, STALLED, FETCH_FAILED, INCLUDE_UNAVAILABLE, STORAGE_OPERATION_FAILED];
 const LONGEST_SUBJECT: usize = 50;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
-    /// The stored artifact is the branch's tip.
+    /// The stored artifact is what the spec asks for.
     Unchanged(Artifact),
     Built {
         artifact: Artifact,
         subject: String,
+        /// Who signed what, if the spec asks.
+        verified: Option<String>,
     },
     Failed(Problem),
     Rested,
@@ -44,10 +48,17 @@ pub fn while_polling(world: &World) -> Option<GitRepositoryStatus> {
 pub fn after(world: &World, outcome: &Outcome) -> GitRepositoryStatus {
     let mut status = world.status.clone();
     let mut conditions = Conditions::new(&mut status.conditions, world.generation, world.now);
+    if world.spec.as_ref().is_ok_and(|spec| spec.verify.is_none()) {
+        conditions.remove(SOURCE_VERIFIED);
+    }
     match outcome {
         Outcome::Unchanged(artifact) | Outcome::Built { artifact, .. } => {
             succeed(&mut conditions, artifact);
+            if let Outcome::Built { verified: Some(message), .. } = outcome {
+                conditions.set(SOURCE_VERIFIED, Truth::True, SUCCEEDED, message);
+            }
             status.artifact = Some(keeping_time(artifact, world.status.artifact.as_ref()));
+            record_inputs(&mut status, world);
         }
         Outcome::Failed(problem) => {
             fail(&mut conditions, problem);
@@ -63,6 +74,16 @@ pub fn after(world: &World, outcome: &Outcome) -> GitRepositoryStatus {
     }
     status.last_handled_reconcile_at = world.reconcile_request.clone().or(status.last_handled_reconcile_at);
     status
+}
+
+fn record_inputs(status: &mut GitRepositoryStatus, world: &World) {
+    let Ok(spec) = &world.spec else { return };
+    status.observed_ignore = spec.ignore.clone();
+    status.observed_include = spec.include.clone();
+    status.observed_recurse_submodules = spec.recurse_submodules;
+    status.observed_sparse_checkout = spec.sparse_checkout.clone();
+    status.included_artifacts = world.included.iter().flatten().map(|included| included.artifact.clone()).collect();
+    status.source_verification_mode = decide::verification_mode(spec).map(|mode| mode.name().to_owned());
 }
 
 /// A file that is rebuilt to the same bytes is the same artifact, and costs no write.
@@ -85,7 +106,13 @@ fn fail(conditions: &mut Conditions, problem: &Problem) {
     }];
     match reason {
         INVALID_SPEC | UNSUPPORTED_FIELD => {}
-        ARCHIVE_OPERATION_FAILED | DIRECTORY_CREATION_FAILED => {
+        NOT_FOUND | NO_ARTIFACT | INCLUDE_CYCLE => troubles.push((INCLUDE_UNAVAILABLE, reason, message)),
+        VERIFICATION_ERROR
+        | INVALID_GIT_OBJECT
+        | INVALID_TAG_SIGNATURE
+        | INVALID_COMMIT_SIGNATURE
+        | INVALID_VERIFICATION_MODE => conditions.set(SOURCE_VERIFIED, Truth::False, reason, message),
+        ARCHIVE_OPERATION_FAILED | DIRECTORY_CREATION_FAILED | ILLEGAL_PATH | COPY_FAILURE => {
             troubles.push((STORAGE_OPERATION_FAILED, reason, message))
         }
         _ => troubles.push((FETCH_FAILED, reason, message)),
@@ -155,7 +182,7 @@ pub fn notice(world: &World, outcome: &Outcome, status: &GitRepositoryStatus) ->
     let failure = |status| ready(status).filter(|ready| ready.status == "False").map(|r| (&r.reason, &r.message));
     let old_digest = world.status.artifact.as_ref().map(|artifact| &artifact.digest);
     match (outcome, failure(&world.status), failure(status)) {
-        (Outcome::Built { artifact, subject }, ..) if old_digest != Some(&artifact.digest) => {
+        (Outcome::Built { artifact, subject, .. }, ..) if old_digest != Some(&artifact.digest) => {
             Some(Notice::normal(NEW_ARTIFACT, format!("stored artifact for commit '{}'", shorten(subject))))
         }
         (Outcome::Built { artifact, .. } | Outcome::Unchanged(artifact), Some(_), _) => {
@@ -182,7 +209,7 @@ mod tests {
     use super::*;
 
     fn built(digest: &str) -> Outcome {
-        Outcome::Built { artifact: artifact("main@sha1:a", digest), subject: "é".repeat(51) }
+        Outcome::Built { artifact: artifact("main@sha1:a", digest), subject: "é".repeat(51), verified: None }
     }
 
     fn refused() -> Outcome {
@@ -243,7 +270,10 @@ mod tests {
         let world = World { file: FileState::Missing, ..healthy() };
         let later =
             Artifact { last_update_time: conditions::status_time(world.now), ..artifact("main@sha1:a", "sha256:a") };
-        assert_eq!(after(&world, &Outcome::Built { artifact: later, subject: String::new() }), world.status);
+        assert_eq!(
+            after(&world, &Outcome::Built { artifact: later, subject: String::new(), verified: None }),
+            world.status
+        );
     }
 
     #[test]

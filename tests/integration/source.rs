@@ -1,13 +1,22 @@
 //! GitRepository objects, against real Git servers.
 
+mod contents;
 mod http;
+mod logins;
+mod refs;
 mod servers;
 mod ssh;
 mod storage;
+mod verify;
 
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+
+use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 
-use crate::support::{Behaviour, Cluster, Namespace, Repo, condition, is_ready, wait_until};
+use crate::support::{Behaviour, Cluster, Namespace, Repo, Run, condition, is_ready, wait_until};
 
 const KIND: &str = "GitRepository";
 const NAME: &str = "code";
@@ -47,8 +56,24 @@ fn assert_poll_fails(ns: &Namespace, words: &str) {
 
 #[track_caller]
 fn assert_poll_succeeds(ns: &Namespace) {
+    polled(ns);
+}
+
+/// Asks for a poll that must succeed, and gives the object.
+#[track_caller]
+fn polled(ns: &Namespace) -> Value {
     let object = ns.reconcile(KIND, NAME);
     assert!(is_ready(&object), "{}", object["status"]);
+    object
+}
+
+/// The text of each file and link in an artifact of the shared cluster, by its path.
+fn files(object: &Value) -> BTreeMap<String, String> {
+    let path = object["status"]["artifact"]["path"].as_str().unwrap();
+    let file = File::open(Cluster::shared().controller().data_dir().join("artifacts").join(path)).unwrap();
+    let mut archive = tar::Archive::new(GzDecoder::new(file));
+    let entries = archive.entries().unwrap().map(Result::unwrap).filter(|entry| !entry.header().entry_type().is_dir());
+    entries.map(|entry| (entry.path().unwrap().display().to_string(), io::read_to_string(entry).unwrap())).collect()
 }
 
 #[track_caller]
@@ -189,12 +214,7 @@ fn a_spec_that_cannot_work_stalls_until_it_is_mended() {
     let (ns, repo) = (Cluster::shared().namespace(), Repo::http());
     let (commit, url) = (repo.commit(&[("main.tf", "")]), repo.url());
     for (url, spec, reason, words) in [
-        (
-            &*url,
-            json!({"ref": {"tag": "v1"}, "recurseSubmodules": true}),
-            "UnsupportedField",
-            "spec.ref.tag, spec.recurse",
-        ),
+        (&*url, json!({"provider": "azure", "serviceAccountName": "git"}), "UnsupportedField", "`aws` or `azure`"),
         (&url, json!({"interval": "0s"}), "InvalidSpec", "spec.interval"),
         (&url, json!({"secretRef": {"name": "a/b"}}), "InvalidSpec", "spec.secretRef.name"),
         ("ssh://git@localhost:team/repo.git", json!({}), "URLInvalid", "invalid port number"),
@@ -209,6 +229,16 @@ fn a_spec_that_cannot_work_stalls_until_it_is_mended() {
 
     apply(&ns, &url, json!({}));
     assert_eq!(condition_types(&wait_revision(&ns, "main", &commit)), ["Ready", "ArtifactInStorage"]);
+}
+
+#[test]
+fn an_scp_style_url_is_refused_with_its_ssh_spelling() {
+    let ns = Cluster::shared().namespace();
+    let spec = json!({"url": "git@localhost:team/repo.git", "interval": "1h"});
+    let object =
+        json!({"apiVersion": "source.toolkit.fluxcd.io/v1", "kind": KIND, "metadata": {"name": NAME}, "spec": spec});
+    let refusal = ns.try_apply(object).unwrap_err();
+    assert!(refusal.contains("write it as ssh://git@localhost/team/repo.git"), "{refusal}");
 }
 
 #[test]

@@ -125,6 +125,18 @@ impl Repo {
         self.publish(&["--message", message])
     }
 
+    /// Makes or moves a tag with these arguments of `git tag`, and pushes it.
+    #[track_caller]
+    pub fn tag(&self, arguments: &[&str]) {
+        self.git().args(["tag", "--force"]).args(arguments).succeeds();
+        self.push_refspec("refs/tags/*:refs/tags/*");
+    }
+
+    #[track_caller]
+    pub fn push_refspec(&self, refspec: &str) {
+        self.git().args(["push", "--force"]).arg(self.bare_dir()).arg(refspec).succeeds();
+    }
+
     pub fn work_dir(&self) -> PathBuf {
         self.dir.path().join("work")
     }
@@ -159,7 +171,7 @@ impl Repo {
     fn publish(&self, commit_flags: &[&str]) -> String {
         self.git().args(["add", "--all", "--force"]).succeeds();
         self.git().args(["commit", "--allow-empty"]).args(commit_flags).succeeds();
-        self.git().args(["push", "--force"]).arg(self.bare_dir()).arg("HEAD").succeeds();
+        self.push_refspec("HEAD");
         self.git().args(["rev-parse", "HEAD"]).succeeds().trim().to_owned()
     }
 }

@@ -24,13 +24,17 @@ pub struct HttpOptions {
     pub ip: IpAddr,
     /// The user and password that it asks for.
     pub login: Option<(&'static str, &'static str)>,
+    /// The token that it asks for instead.
+    pub bearer: Option<&'static str>,
+    /// What it serves besides Git.
+    pub routes: Router,
     /// Serves HTTPS, with [`HttpServer::certificate`].
     pub tls: bool,
 }
 
 impl Default for HttpOptions {
     fn default() -> Self {
-        Self { ip: LOOPBACK, login: None, tls: false }
+        Self { ip: LOOPBACK, login: None, bearer: None, routes: Router::new(), tls: false }
     }
 }
 
@@ -78,14 +82,15 @@ impl HttpServer {
         let basic = |(user, password)| format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")));
         let backend = Arc::new(Backend {
             root: root.to_owned(),
-            authorization: options.login.map(basic),
+            authorization: options.login.map(basic).or(options.bearer.map(|token| format!("Bearer {token}"))),
             behaviour: Mutex::default(),
             requests: Mutex::default(),
         });
         let listener = TcpListener::bind((options.ip, 0)).unwrap();
         listener.set_nonblocking(true).unwrap();
         let (address, handle) = (listener.local_addr().unwrap(), Handle::new());
-        let service = Router::new().fallback(answer).with_state(backend.clone()).into_make_service();
+        let service =
+            Router::new().fallback(answer).with_state(backend.clone()).merge(options.routes).into_make_service();
         let certificate = block_on(async {
             if !options.tls {
                 tokio::spawn(axum_server::from_tcp(listener).unwrap().handle(handle.clone()).serve(service));
@@ -98,6 +103,10 @@ impl HttpServer {
             Some(certificate)
         });
         Self { address, certificate, backend, handle }
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
     }
 
     pub fn url(&self) -> String {

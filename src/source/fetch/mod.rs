@@ -1,20 +1,29 @@
 //! `furrow git-fetch`: the child process that makes one poll. It reads a [`Request`] as one line
-//! of JSON, and prints an [`Answer`].
+//! of JSON, prints an empty line when it has done with the network, and then an [`Answer`].
 
+mod checkout;
 mod session;
+mod submodules;
 
+use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::{process, thread};
 
-use git2::{Oid, Repository};
+use git2::Oid;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
-use self::session::{Depth, Failure};
+use self::checkout::Checkout;
+use self::session::Session;
+use super::address::Address;
+use super::contents::Contents;
 use super::credentials::Login;
-use super::reasons::{ARCHIVE_OPERATION_FAILED, DIRECTORY_CREATION_FAILED};
+use super::proxy::Proxy;
+use super::reasons::{ARCHIVE_OPERATION_FAILED, COPY_FAILURE, GIT_OPERATION_FAILED};
+use super::signature::Verification;
+use super::target::Target;
 use super::{artifacts, pack};
 use crate::conditions::Problem;
 
@@ -25,9 +34,14 @@ const MOST_MEMORY: u64 = 512 << 20;
 pub struct Request {
     /// Without credentials.
     pub url: String,
-    pub branch: String,
+    pub target: Target,
+    pub contents: Contents,
+    pub verification: Option<Verification>,
+    /// The most bytes that the downloads together, or the artifact's files, may have.
+    pub largest_size: u64,
     pub login: Login,
-    /// Nothing is fetched if the branch is still at this revision.
+    pub proxy: Option<Proxy>,
+    /// Nothing is fetched if the target is still at this revision.
     pub stored_revision: Option<String>,
     /// An empty folder to work in.
     pub folder: PathBuf,
@@ -35,7 +49,7 @@ pub struct Request {
     pub output: PathBuf,
 }
 
-/// `None` if the branch is still at the stored revision.
+/// `None` if the target is still at the stored revision.
 pub type Answer = Result<Option<Built>, Problem>;
 
 #[derive(Serialize, Deserialize)]
@@ -43,14 +57,16 @@ pub struct Built {
     pub commit: String,
     pub revision: String,
     pub subject: String,
+    pub verified: Option<String>,
     pub digest: String,
     pub size: u64,
 }
 
-impl Request {
-    fn revision(&self, commit: Oid) -> String {
-        format!("{}@sha1:{commit}", self.branch)
-    }
+struct Fetched {
+    checkout: Checkout,
+    verified: Option<String>,
+    /// The tree of each submodule, by its path.
+    submodules: HashMap<PathBuf, Oid>,
 }
 
 pub fn main() -> anyhow::Result<()> {
@@ -60,7 +76,10 @@ pub fn main() -> anyhow::Result<()> {
     let request = serde_json::from_str(&line).map_err(|_| anyhow::anyhow!("only the controller runs this command"))?;
     limit_memory()?;
     thread::spawn(exit_with_parent);
-    Ok(serde_json::to_writer(io::stdout(), &poll(&request))?)
+    let fetched = fetch(&request);
+    writeln!(io::stdout())?;
+    let answer: Answer = fetched.and_then(|fetched| fetched.map(|fetched| build(fetched, &request)).transpose());
+    Ok(serde_json::to_writer(io::stdout(), &answer)?)
 }
 
 fn limit_memory() -> io::Result<()> {
@@ -75,35 +94,42 @@ fn exit_with_parent() {
     process::exit(1);
 }
 
-fn poll(request: &Request) -> Answer {
-    let mut repository = empty_repository(request, "shallow.git")?;
-    let mut fetched = session::fetch(&repository, request, Depth::Tip);
-    if let Err(Failure::Download(_)) = fetched {
-        // Some servers can't give a commit without its history.
-        repository = empty_repository(request, "full.git")?;
-        fetched = session::fetch(&repository, request, Depth::Full);
-    }
-    let Some(commit) = fetched.map_err(Failure::into_problem)? else { return Ok(None) };
-    build(&repository, commit, request).map(Some).map_err(|error| {
-        Problem::retry(ARCHIVE_OPERATION_FAILED, format!("can't pack revision '{}': {error}", request.revision(commit)))
+fn fetch(request: &Request) -> Result<Option<Fetched>, Problem> {
+    let session = Session::new(request, Address::parse(&request.url)?, request.largest_size)?;
+    let Some(checkout) = checkout::checkout(&session, &request.target, request.stored_revision.as_deref())? else {
+        return Ok(None);
+    };
+    let Checkout { repository, tip, commit, revision } = &checkout;
+    // Before the submodules: an unsigned commit doesn't get to name servers.
+    let verified = request.verification.as_ref().map(|it| it.check(repository, *tip, *commit, revision)).transpose()?;
+    let submodules = match request.contents.submodules {
+        true => submodules::fetch(request, &session, repository, *commit)?,
+        false => HashMap::new(),
+    };
+    Ok(Some(Fetched { checkout, verified, submodules }))
+}
+
+fn build(fetched: Fetched, request: &Request) -> Result<Built, Problem> {
+    write(&fetched, request).map_err(|error| {
+        let reason = match error {
+            pack::Error::NoSuchFolder(_) => GIT_OPERATION_FAILED,
+            pack::Error::Include(..) => COPY_FAILURE,
+            _ => ARCHIVE_OPERATION_FAILED,
+        };
+        Problem::retry(reason, format!("can't pack revision '{}': {error}", fetched.checkout.revision))
     })
 }
 
-/// Each fetch starts from nothing, so a force push or a killed fetch leaves nothing to mend.
-fn empty_repository(request: &Request, name: &str) -> Result<Repository, Problem> {
-    Repository::init_bare(request.folder.join(name)).map_err(|error| {
-        Problem::retry(DIRECTORY_CREATION_FAILED, format!("can't make room for a fetch: {}", error.message()))
-    })
-}
-
-fn build(repository: &Repository, id: Oid, request: &Request) -> Result<Built, pack::Error> {
-    let commit = repository.find_commit(id)?;
+fn write(Fetched { checkout, verified, submodules }: &Fetched, request: &Request) -> Result<Built, pack::Error> {
+    let commit = checkout.repository.find_commit(checkout.commit)?;
     let file = File::options().write(true).open(&request.output)?;
-    pack::write(repository, &commit.tree()?, BufWriter::new(&file))?;
+    let recipe = pack::Recipe { contents: &request.contents, submodules, largest_size: request.largest_size };
+    pack::write(&checkout.repository, &commit.tree()?, &recipe, BufWriter::new(&file))?;
     Ok(Built {
-        commit: id.to_string(),
-        revision: request.revision(id),
+        commit: checkout.commit.to_string(),
+        revision: checkout.revision.clone(),
         subject: String::from_utf8_lossy(commit.summary_bytes().unwrap_or_default()).into_owned(),
+        verified: verified.clone(),
         digest: artifacts::digest(&request.output)?,
         size: file.metadata()?.len(),
     })

@@ -1,84 +1,142 @@
-//! One connection to a Git server: log in, list the refs, and download the branch if it has moved.
+//! Talks to one Git server: logs in, lists the refs, and downloads what is wanted of them.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use git2::{
-    AutotagOption, CertificateCheckStatus, Cred, CredentialType, Direction, ErrorClass, ErrorCode, FetchOptions, Oid,
-    RemoteCallbacks, RemoteHead, Repository,
+    AutotagOption, CertificateCheckStatus, Cred, CredentialType, ErrorClass, ErrorCode, FetchOptions, Oid,
+    ProxyOptions, RemoteCallbacks, RemoteHead, RemoteRedirect, Repository,
 };
+use tempfile::TempDir;
 
 use super::Request;
 use crate::conditions::Problem;
+use crate::size;
 use crate::source::address::Address;
 use crate::source::credentials::Login;
-use crate::source::pack::LARGEST_SIZE;
-use crate::source::reasons::{EMPTY_GIT_REPOSITORY, GIT_OPERATION_FAILED};
+use crate::source::reasons::{DIRECTORY_CREATION_FAILED, EMPTY_GIT_REPOSITORY, GIT_OPERATION_FAILED};
 
 /// Masking a shorter password would give it away, where it is also a word of a message.
 const SHORTEST_MASKED: usize = 8;
+/// Downloading it only connects. libgit2's own `connect` can't send a bearer token.
+const NO_REFERENCE: &str = "refs/furrow/no-such-reference";
 
-#[derive(Clone, Copy)]
-pub enum Depth {
-    Full = 0,
-    Tip = 1,
+/// What each of a server's references points at.
+pub type Listed = BTreeMap<String, Oid>;
+
+/// Refspecs.
+pub enum Wanted {
+    Tips(Vec<String>),
+    History(Vec<String>),
 }
 
-pub enum Failure {
-    /// The server listed the branch, but didn't deliver it.
-    Download(Problem),
+enum Failure {
+    /// The server listed its references, but didn't deliver a commit without its history.
+    Shallow(Problem),
     Other(Problem),
 }
 
-impl Failure {
-    pub fn into_problem(self) -> Problem {
-        let (Self::Download(problem) | Self::Other(problem)) = self;
-        problem
-    }
-}
-
-struct Session<'a> {
+pub struct Session<'a> {
     request: &'a Request,
+    pub address: Address,
+    /// A submodule on another server gets none of the credentials.
+    is_foreign: bool,
+    login: &'a Login,
     logged_in: Cell<bool>,
-    too_large: Cell<bool>,
+    allowance: u64,
+    received: Cell<u64>,
     /// The fingerprint of the key that an SSH server showed.
     host_key: RefCell<Option<String>>,
 }
 
-/// Downloads the branch's tip and gives its id, or `None` if that is the stored revision.
-pub fn fetch(repository: &Repository, request: &Request, depth: Depth) -> Result<Option<Oid>, Failure> {
-    let session =
-        Session { request, logged_in: Cell::default(), too_large: Cell::default(), host_key: RefCell::default() };
-    let failed = |error| Failure::Other(session.explain(&error));
-    let mut remote = repository.remote_anonymous(&request.url).map_err(failed)?;
-    let mut connection = remote.connect_auth(Direction::Fetch, Some(session.callbacks()), None).map_err(failed)?;
-    let reference = format!("refs/heads/{}", request.branch);
-    let tip = session.find(connection.list().map_err(failed)?, &reference).map_err(Failure::Other)?;
-    if request.stored_revision == Some(request.revision(tip)) {
-        return Ok(None);
+impl<'a> Session<'a> {
+    /// `allowance` is the most bytes to download.
+    pub fn new(request: &'a Request, address: Address, allowance: u64) -> Result<Self, Problem> {
+        let is_foreign = !Address::parse(&request.url)?.shares_credentials_with(&address);
+        let login = if is_foreign { &Login::Anonymous } else { &request.login };
+        let (logged_in, received, host_key) = Default::default();
+        Ok(Self { request, address, is_foreign, login, logged_in, allowance, received, host_key })
     }
-    let mut options = FetchOptions::new();
-    options.remote_callbacks(session.callbacks()).depth(depth as i32).download_tags(AutotagOption::None);
-    let downloaded = connection.remote().download(&[&reference], Some(&mut options));
-    // From here on libgit2 holds the callbacks in `options`, so the connection must end first.
-    drop(connection);
-    match downloaded {
-        Ok(()) => Ok(Some(tip)),
-        Err(_) if session.too_large.get() => {
-            Err(Failure::Other(session.problem(&format!("the download is larger than {} MiB", LARGEST_SIZE >> 20))))
-        }
-        Err(error) => Err(Failure::Download(session.explain(&error))),
-    }
-}
 
-impl Session<'_> {
-    fn find(&self, heads: &[RemoteHead], reference: &str) -> Result<Oid, Problem> {
+    /// Downloads what `choose` wants, if anything. If the server can't give the tips alone, `choose`
+    /// is asked once more, with `true`, and all history is fetched.
+    pub fn fetch(
+        &self,
+        mut choose: impl FnMut(&Listed, bool) -> Result<Option<Wanted>, String>,
+    ) -> Result<Option<Repository>, Problem> {
+        let fetched = match self.attempt(&mut choose, false) {
+            Err(Failure::Shallow(_)) => self.attempt(&mut choose, true),
+            other => other,
+        };
+        fetched.map_err(|(Failure::Shallow(problem) | Failure::Other(problem))| problem)
+    }
+
+    pub fn bytes_left(&self) -> u64 {
+        self.allowance.saturating_sub(self.received.get())
+    }
+
+    fn attempt(
+        &self,
+        choose: &mut impl FnMut(&Listed, bool) -> Result<Option<Wanted>, String>,
+        is_retry: bool,
+    ) -> Result<Option<Repository>, Failure> {
+        self.logged_in.set(false);
+        let failed = |error| Failure::Other(self.explain(&error));
+        let repository = self.empty_repository().map_err(Failure::Other)?;
+        // libgit2 holds on to the callbacks in `options`, so it must outlive `remote`.
+        let mut options = self.options();
+        let mut remote = repository.remote_anonymous(&self.address.for_libgit2()).map_err(failed)?;
+        remote.download(&[NO_REFERENCE], Some(&mut options)).map_err(failed)?;
+        let heads = remote.list().map_err(failed)?;
         if heads.is_empty() {
-            return Err(Problem { reason: EMPTY_GIT_REPOSITORY.into(), ..self.problem("the repository is empty") });
+            let empty = Problem { reason: EMPTY_GIT_REPOSITORY.into(), ..self.problem("the repository is empty") };
+            return Err(Failure::Other(empty));
         }
-        let found = heads.iter().find(|head| name(head) == Some(reference));
-        found.map(RemoteHead::oid).ok_or_else(|| self.problem(&format!("couldn't find remote ref {reference}")))
+        let listed = heads.iter().filter_map(|head| Some((name(head)?.to_owned(), head.oid()))).collect();
+        let (refspecs, shallow) = match choose(&listed, is_retry).map_err(|why| Failure::Other(self.problem(&why)))? {
+            None => return Ok(None),
+            Some(Wanted::Tips(refspecs)) => (refspecs, !is_retry),
+            Some(Wanted::History(refspecs)) => (refspecs, false),
+        };
+        // libgit2 takes a pattern only with a destination, though a download writes no reference.
+        let refspecs: Vec<_> =
+            refspecs.into_iter().map(|it| if it.ends_with('*') { format!("{it}:{it}") } else { it }).collect();
+        let downloaded = remote.download(&refspecs, Some(options.depth(shallow.into())));
+        drop(remote);
+        match downloaded {
+            Ok(()) => Ok(Some(repository)),
+            Err(_) if self.received.get() > self.allowance => {
+                let limit = size::show(self.request.largest_size);
+                Err(Failure::Other(self.problem(&format!("the download is larger than {limit} (--max-artifact-size)"))))
+            }
+            Err(error) if shallow => Err(Failure::Shallow(self.explain(&error))),
+            Err(error) => Err(failed(error)),
+        }
+    }
+
+    /// Each fetch starts from nothing, so a force push or a killed fetch leaves nothing to mend.
+    fn empty_repository(&self) -> Result<Repository, Problem> {
+        let no_room =
+            |why: &str| Problem::retry(DIRECTORY_CREATION_FAILED, format!("can't make room for a fetch: {why}"));
+        let folder = TempDir::new_in(&self.request.folder).map_err(|error| no_room(&error.to_string()))?;
+        Repository::init_bare(folder.keep()).map_err(|error| no_room(error.message()))
+    }
+
+    fn options(&self) -> FetchOptions<'_> {
+        let mut options = FetchOptions::new();
+        options.remote_callbacks(self.callbacks()).download_tags(AutotagOption::None);
+        if let Login::Bearer(token) = self.login {
+            // A header would follow a redirect to any host.
+            options.custom_headers(&[&format!("Authorization: Bearer {token}")]).follow_redirects(RemoteRedirect::None);
+        }
+        if let Some(proxy) = &self.request.proxy {
+            let mut through = ProxyOptions::new();
+            through.url(&proxy.url);
+            options.proxy_options(through);
+        }
+        options
     }
 
     fn callbacks(&self) -> RemoteCallbacks<'_> {
@@ -91,8 +149,8 @@ impl Session<'_> {
             Ok(CertificateCheckStatus::CertificatePassthrough)
         });
         callbacks.transfer_progress(|progress| {
-            self.too_large.set(progress.received_bytes() > LARGEST_SIZE);
-            !self.too_large.get()
+            self.received.set(progress.received_bytes() as u64);
+            self.received.get() <= self.allowance
         });
         callbacks
     }
@@ -100,7 +158,7 @@ impl Session<'_> {
     /// libgit2 asks again for as long as it is given something that the server refuses.
     fn credentials(&self, url: &str, allowed: CredentialType) -> Result<Cred, git2::Error> {
         let refuse = |why: &str| Err(git2::Error::new(ErrorCode::Auth, ErrorClass::Callback, why));
-        match &self.request.login {
+        match self.login {
             Login::Key { user, .. } if allowed.contains(CredentialType::USERNAME) => Cred::username(user),
             Login::Key { .. } if self.logged_in.replace(true) => refuse(
                 "authentication failed: permission denied (publickey): the server refused the Secret's `identity`",
@@ -108,28 +166,30 @@ impl Session<'_> {
             Login::Key { user, identity, passphrase } => {
                 Cred::ssh_key_from_memory(user, None, identity, passphrase.as_deref())
             }
+            Login::Bearer(_) => refuse("authentication failed: the server refused the Secret's `bearerToken`"),
+            Login::Anonymous if self.is_foreign => {
+                refuse("authentication required, and credentials are for the server of spec.url alone")
+            }
             Login::Anonymous => refuse("authentication required: give spec.secretRef a `username` and `password`"),
             Login::Basic { .. } if !self.is_own_server(url) => {
                 refuse("authentication required by another server after a redirect: credentials are for spec.url alone")
             }
-            Login::Basic { password, .. } if self.logged_in.replace(true) => refuse(match password.ends_with('\n') {
-                true => "authentication failed: the server refused the password, which ends with a line break",
-                false => "authentication failed: the server refused the username or password",
-            }),
+            Login::Basic { .. } if self.logged_in.replace(true) => {
+                refuse("authentication failed: the server refused the username or password")
+            }
             Login::Basic { user, password } => Cred::userpass_plaintext(user, password),
         }
     }
 
     fn is_own_server(&self, url: &str) -> bool {
-        let addresses = (Address::parse(&self.request.url), Address::parse(url));
-        matches!(addresses, (Ok(own), Ok(asking)) if own.shares_credentials_with(&asking))
+        Address::parse(url).is_ok_and(|asking| self.address.shares_credentials_with(&asking))
     }
 
     /// libgit2's words, and what they mean where they mislead.
     fn explain(&self, error: &git2::Error) -> Problem {
-        let words = match &self.request.login {
+        let words = match self.login {
             // A server's reply can end up in the message.
-            Login::Basic { password, .. }
+            Login::Basic { password, .. } | Login::Bearer(password)
                 if error.class() != ErrorClass::Callback && password.len() >= SHORTEST_MASKED =>
             {
                 error.message().replace(password, "***")
@@ -148,9 +208,16 @@ impl Session<'_> {
         if let (ErrorCode::Certificate, Some(key)) = (error.code(), self.host_key.borrow().as_ref()) {
             return Some(format!("the Secret's `known_hosts` doesn't trust the key {key} for this server"));
         }
-        let hint = match &self.request.login {
+        let hint = match self.login {
             _ if error.code() == ErrorCode::Certificate => {
                 "a private authority's certificate goes in the Secret's `ca.crt`"
+            }
+            _ if says("proxy authentication") => "check the `username` and `password` of spec.proxySecretRef",
+            Login::Bearer(_) if says("redirect") => {
+                "a `bearerToken` follows no redirect to another host: put the new address in spec.url"
+            }
+            Login::Bearer(_) if says("authentication that we do not support") => {
+                "the server refused the Secret's `bearerToken`"
             }
             _ if says("object format") => "only SHA-1 repositories are supported",
             _ if says("exchange encryption keys") => {
@@ -167,8 +234,8 @@ impl Session<'_> {
         Some(hint.to_owned())
     }
 
-    fn problem(&self, cause: &str) -> Problem {
-        Problem::retry(GIT_OPERATION_FAILED, format!("can't fetch '{}': {cause}", self.request.url))
+    pub fn problem(&self, cause: &str) -> Problem {
+        Problem::retry(GIT_OPERATION_FAILED, format!("can't fetch '{}': {cause}", self.address))
     }
 }
 

@@ -7,6 +7,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use super::Error;
 
 pub const FILE_NAME: &str = ".sourceignore";
+const SPEC_FIELD: &str = "spec.ignore";
 
 const ALWAYS: &str = ".gitignore .gitmodules .gitattributes";
 /// Flux's, less `*.zip`: modules upload those.
@@ -26,8 +27,9 @@ struct Rule {
 
 impl Exclusions {
     /// `files` holds the path and the text of each `.sourceignore`.
-    pub fn new(mut files: Vec<(&Path, String)>) -> Result<Self, Error> {
+    pub fn new(mut files: Vec<(&Path, String)>, from_spec: Option<&str>) -> Result<Self, Error> {
         files.sort_by_key(|(path, _)| path.iter().count());
+        files.extend(from_spec.map(|text| (Path::new(SPEC_FIELD), text.to_owned())));
         let mut own = Vec::new();
         for (path, text) in &files {
             let lines = text.trim_start_matches('\u{feff}').lines();
@@ -85,7 +87,7 @@ mod tests {
     #[track_caller]
     fn check(files: &[(&str, &str)], excluded: &[&str], kept: &[&str]) {
         let exclusions =
-            Exclusions::new(files.iter().map(|(path, text)| (Path::new(*path), text.to_string())).collect());
+            Exclusions::new(files.iter().map(|(path, text)| (Path::new(*path), text.to_string())).collect(), None);
         let exclusions = exclusions.unwrap();
         let excludes = |path: &&str| exclusions.excludes(Path::new(path), path.ends_with('/'));
         assert_eq!(excluded.iter().find(|path| !excludes(path)), None, "it was kept");
@@ -139,7 +141,7 @@ mod tests {
 
     #[test]
     fn a_bad_pattern_names_its_file() {
-        let error = Exclusions::new(vec![(Path::new("a/.sourceignore"), "[z-a]".into())]).err().unwrap();
+        let error = Exclusions::new(vec![(Path::new("a/.sourceignore"), "[z-a]".into())], None).err().unwrap();
         assert!(error.to_string().starts_with("\"a/.sourceignore\" has a bad pattern"), "{error}");
     }
 }

@@ -1,5 +1,6 @@
 //! Flattens a Git tree, which a server may have made by hand, into paths that are safe to unpack.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use git2::{Oid, Repository, Tree, TreeEntry};
 use super::Error;
 
 /// Trees can share subtrees, so a few objects can stand for any number of paths.
-const MOST_ENTRIES: usize = 500_000;
+pub const MOST_ENTRIES: usize = 500_000;
 const MOST_BYTES_OF_NAMES: usize = 64 << 20;
 const DEEPEST: usize = 200;
 /// Linux's limit on the target of a link.
@@ -29,13 +30,14 @@ pub enum Kind {
 
 struct Listing<'a> {
     repository: &'a Repository,
+    submodules: &'a HashMap<PathBuf, Oid>,
     entries: Vec<Entry>,
     bytes_of_names: usize,
 }
 
 /// Every entry in lexical order, each folder before what it holds.
-pub fn list(repository: &Repository, tree: &Tree) -> Result<Vec<Entry>, Error> {
-    let mut listing = Listing { repository, entries: Vec::new(), bytes_of_names: 0 };
+pub fn list(repository: &Repository, tree: &Tree, submodules: &HashMap<PathBuf, Oid>) -> Result<Vec<Entry>, Error> {
+    let mut listing = Listing { repository, submodules, entries: Vec::new(), bytes_of_names: 0 };
     listing.add_tree(tree, Path::new(""))?;
     Ok(listing.entries)
 }
@@ -68,8 +70,12 @@ impl Listing<'_> {
                 self.add(path.clone(), Kind::Folder)?;
                 self.add_tree(&self.repository.find_tree(child.id())?, &path)
             }
-            // A submodule, which a checkout leaves empty.
-            0o160000 => self.add(path, Kind::Folder),
+            // A submodule, which is empty unless it was fetched.
+            0o160000 => {
+                self.add(path.clone(), Kind::Folder)?;
+                let Some(tree) = self.submodules.get(&path) else { return Ok(()) };
+                self.add_tree(&self.repository.find_tree(*tree)?, &path)
+            }
             0o120000 => self.link_target(child.id())?.map_or(Ok(()), |target| self.add(path, Kind::Link(target))),
             mode => self.add(path, Kind::File { blob: child.id(), executable: mode == 0o100755 }),
         }

@@ -1,10 +1,11 @@
 //! Packs a Git tree as a gzipped tar file in Flux's layout. The same tree gives the same bytes.
 
 mod exclusions;
+mod includes;
 mod links;
 mod listing;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -16,9 +17,18 @@ use tar::{Builder, EntryType, Header};
 use self::exclusions::Exclusions;
 use self::links::Links;
 use self::listing::{Entry, Kind};
+use super::contents::Contents;
+use crate::size;
 
-/// The most bytes that a download, or the files of an artifact together, may have.
-pub const LARGEST_SIZE: usize = 1 << 30;
+/// Above this, files are mostly binaries, on which harder compression spends minutes for little.
+const COMPRESS_FAST_ABOVE: u64 = 32 << 20;
+
+pub struct Recipe<'a> {
+    pub contents: &'a Contents,
+    /// The tree of each submodule that was fetched, by its path.
+    pub submodules: &'a HashMap<PathBuf, Oid>,
+    pub largest_size: u64,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -32,20 +42,30 @@ pub enum Error {
     TooLarge(String),
     #[error("{0:?} has a bad pattern: {1}")]
     Pattern(PathBuf, ignore::Error),
+    #[error("spec.sparseCheckout names {0:?}, which is not a folder in it")]
+    NoSuchFolder(PathBuf),
+    #[error("can't include GitRepository {0:?}: {1}")]
+    Include(String, Box<Error>),
+    #[error("its artifact has no {0:?}")]
+    NoSuchPath(PathBuf),
+    #[error("{0:?} would be both a folder and a file or link")]
+    Clash(PathBuf),
 }
 
-pub fn write(repository: &Repository, tree: &Tree, output: impl Write) -> Result<(), Error> {
-    let entries = listing::list(repository, tree)?;
-    let entries = select(entries.iter().collect(), &read_exclusions(repository, &entries)?);
-    let mut blobs = Blobs::new(repository);
-    let mut archive = Builder::new(GzEncoder::new(output, Compression::default()));
+pub fn write(repository: &Repository, tree: &Tree, recipe: &Recipe, output: impl Write) -> Result<(), Error> {
+    let entries = sparse(listing::list(repository, tree, recipe.submodules)?, recipe.contents)?;
+    let entries = includes::add(repository, entries, &recipe.contents.includes, recipe.largest_size)?;
+    let entries = select(entries.iter().collect(), &read_exclusions(repository, &entries, recipe)?);
+    let size = total_size(repository, entries.iter().copied(), recipe.largest_size)?;
+    let compression = if size > COMPRESS_FAST_ABOVE { Compression::fast() } else { Compression::default() };
+    let mut archive = Builder::new(GzEncoder::new(output, compression));
     archive.append_data(&mut header(EntryType::Directory, 0o750, 0), ".", io::empty())?;
     for Entry { path, kind } in entries {
         match kind {
             Kind::Folder => archive.append_data(&mut header(EntryType::Directory, 0o750, 0), path, io::empty())?,
             Kind::Link(target) => archive.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)?,
             Kind::File { blob, executable } => {
-                let blob = blobs.read(*blob)?;
+                let blob = repository.find_blob(*blob)?;
                 let mut header = header(EntryType::Regular, if *executable { 0o700 } else { 0o600 }, blob.size());
                 archive.append_data(&mut header, path, blob.content())?;
             }
@@ -54,15 +74,25 @@ pub fn write(repository: &Repository, tree: &Tree, output: impl Write) -> Result
     Ok(archive.into_inner()?.finish()?.flush()?)
 }
 
-fn read_exclusions(repository: &Repository, entries: &[Entry]) -> Result<Exclusions, Error> {
-    let mut blobs = Blobs::new(repository);
+fn sparse(mut entries: Vec<Entry>, contents: &Contents) -> Result<Vec<Entry>, Error> {
+    entries.retain(|entry| contents.reaches(&entry.path));
+    let has = |folder: &Path| entries.iter().any(|entry| entry.path == folder && entry.kind == Kind::Folder);
+    match contents.sparse.iter().find(|folder| !folder.as_os_str().is_empty() && !has(folder)) {
+        Some(folder) => Err(Error::NoSuchFolder(folder.clone())),
+        None => Ok(entries),
+    }
+}
+
+fn read_exclusions(repository: &Repository, entries: &[Entry], recipe: &Recipe) -> Result<Exclusions, Error> {
+    let found = entries.iter().filter(|entry| entry.path.ends_with(exclusions::FILE_NAME));
+    total_size(repository, found.clone(), recipe.largest_size)?;
     let mut files = Vec::new();
-    for Entry { path, kind } in entries.iter().filter(|entry| entry.path.ends_with(exclusions::FILE_NAME)) {
+    for Entry { path, kind } in found {
         if let Kind::File { blob, .. } = kind {
-            files.push((path.as_path(), String::from_utf8_lossy(blobs.read(*blob)?.content()).into_owned()));
+            files.push((path.as_path(), String::from_utf8_lossy(repository.find_blob(*blob)?.content()).into_owned()));
         }
     }
-    Exclusions::new(files)
+    Exclusions::new(files, recipe.contents.ignore.as_deref())
 }
 
 /// Drops what is excluded and the links that lead out, but no folder that holds something kept.
@@ -90,22 +120,36 @@ fn header(kind: EntryType, mode: u32, size: usize) -> Header {
     header
 }
 
-/// Reads blobs up to a total size, since a tiny download can unpack to any.
-struct Blobs<'a> {
-    repository: &'a Repository,
-    bytes_left: usize,
+/// Adds up sizes without reading the files, since a tiny download can unpack to any size.
+fn total_size<'a>(repository: &Repository, entries: impl Iterator<Item = &'a Entry>, limit: u64) -> Result<u64, Error> {
+    let (objects, mut budget) = (repository.odb()?, Budget::new(limit));
+    for entry in entries {
+        if let Kind::File { blob, .. } = entry.kind {
+            budget.spend(objects.read_header(blob)?.0 as u64)?;
+        }
+    }
+    Ok(budget.spent)
 }
 
-impl<'a> Blobs<'a> {
-    fn new(repository: &'a Repository) -> Self {
-        Self { repository, bytes_left: LARGEST_SIZE }
+struct Budget {
+    limit: u64,
+    spent: u64,
+}
+
+impl Budget {
+    fn new(limit: u64) -> Self {
+        Self { limit, spent: 0 }
     }
 
-    fn read(&mut self, id: Oid) -> Result<git2::Blob<'a>, Error> {
-        let (size, _) = self.repository.odb()?.read_header(id)?;
-        let too_large = || Error::TooLarge(format!("more than {} MiB of files", LARGEST_SIZE >> 20));
-        self.bytes_left = self.bytes_left.checked_sub(size).ok_or_else(too_large)?;
-        Ok(self.repository.find_blob(id)?)
+    fn spend(&mut self, bytes: u64) -> Result<(), Error> {
+        self.spent = self.spent.saturating_add(bytes);
+        if self.spent > self.limit {
+            return Err(Error::TooLarge(format!(
+                "more than {} of files (--max-artifact-size)",
+                size::show(self.limit)
+            )));
+        }
+        Ok(())
     }
 }
 

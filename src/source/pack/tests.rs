@@ -35,7 +35,8 @@ impl Objects {
 
     fn pack(&self, entries: &[(&str, &str, Oid)]) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
-        write(&self.repository, &self.repository.find_tree(self.tree(entries))?, &mut bytes)?;
+        let recipe = Recipe { contents: &Contents::default(), submodules: &HashMap::new(), largest_size: 1 << 20 };
+        write(&self.repository, &self.repository.find_tree(self.tree(entries))?, &recipe, &mut bytes)?;
         Ok(bytes)
     }
 

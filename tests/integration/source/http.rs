@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
 use super::*;
-use crate::support::{HttpOptions, Run};
+use crate::support::HttpOptions;
 
 const PASSWORD: &str = "s3cret+/word";
 
@@ -23,11 +23,10 @@ fn basic_auth_from_a_secret() {
     apply(&ns, &repo.url(), json!({"secretRef": {"name": "git"}, "interval": "1s"}));
     assert_eq!(ns.wait_failed(KIND, NAME, r#"secrets "git" not found"#).reason, "AuthenticationFailed");
 
-    // No reconcile is asked for: the retries find each new Secret.
+    // No reconcile is asked for: each new Secret is found.
     for (data, reason, words) in [
         (&[("username", "me"), ("password", "s3cret-but-wrong")][..], "GitOperationFailed", "refused the username or"),
         (&[("password", PASSWORD)], "AuthenticationFailed", "no `username`"),
-        (&[("bearerToken", "s3cret-token")], "AuthenticationFailed", "`bearerToken`, which this version"),
     ] {
         ns.apply_secret("git", data);
         assert_eq!(ns.wait_failed(KIND, NAME, words).reason, reason);

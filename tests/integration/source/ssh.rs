@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 
 use super::*;
-use crate::support::{Run, SshKey, scratch, tool};
+use crate::support::{SshKey, scratch, tool};
 
 /// A source that is ready over SSH.
 fn ready_source() -> (Namespace, Repo) {

@@ -7,7 +7,7 @@ use std::process::Command;
 use sha2::{Digest, Sha256};
 
 use super::*;
-use crate::support::{Controller, Run, block_on, eventually, http_get, is_running};
+use crate::support::{Controller, block_on, eventually, http_get, is_running};
 
 fn artifact(object: &Value) -> &Value {
     &object["status"]["artifact"]

@@ -1,0 +1,44 @@
+//! Reads the Secrets that a poll needs.
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::Api;
+
+use super::credentials::{Credentials, Login};
+use super::decide::Poll;
+use super::github_app::{self, App, Tokens};
+use super::proxy::Proxy;
+use super::reasons::{AUTHENTICATION_FAILED, VERIFICATION_ERROR};
+use super::secret_keys::SecretKeys;
+use super::signature::Verification;
+use crate::conditions::Problem;
+
+pub struct Access {
+    pub credentials: Credentials,
+    pub verification: Option<Verification>,
+    /// The fingerprint of the GitHub App whose token is the password.
+    pub app: Option<String>,
+}
+
+pub async fn read(secrets: &Api<Secret>, poll: &Poll, tokens: &Tokens) -> Result<Access, Problem> {
+    let read = async |name: &Option<String>| match name {
+        Some(name) => SecretKeys::read(secrets, name, AUTHENTICATION_FAILED).await.map(Some),
+        None => Ok(None),
+    };
+    let proxy = read(&poll.proxy_secret).await?.as_ref().map(Proxy::new).transpose()?;
+    let (credentials, app) = match read(&poll.secret).await? {
+        Some(secret) if poll.github_app => {
+            let (app, anonymous) = (App::new(&secret)?, Credentials { proxy, ..Credentials::trusting(&secret)? });
+            let password = tokens.get(&app, &anonymous, poll.timeout).await?;
+            let login = Login::Basic { user: github_app::USER.into(), password };
+            (Credentials { login, ..anonymous }, Some(app.fingerprint))
+        }
+        secret => (Credentials { proxy, ..Credentials::new(&poll.address, secret.as_ref())? }, None),
+    };
+    let verification = match &poll.verify {
+        Some((mode, name)) => {
+            Some(Verification::new(*mode, &SecretKeys::read(secrets, name, VERIFICATION_ERROR).await?)?)
+        }
+        None => None,
+    };
+    Ok(Access { credentials, verification, app })
+}

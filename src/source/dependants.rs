@@ -1,0 +1,51 @@
+//! Which GitRepository objects to poll when a Secret or an included source changes.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::api::GitRepositorySpec;
+use crate::object_key::ObjectKey;
+
+#[derive(Clone, Default)]
+pub struct Dependants(Arc<Mutex<HashMap<ObjectKey, Needs>>>);
+
+/// Names in the object's own namespace.
+struct Needs {
+    secrets: Vec<String>,
+    sources: Vec<String>,
+}
+
+impl Dependants {
+    /// Call it before reading what `spec` names, so that no change falls between the two.
+    pub fn record(&self, key: &ObjectKey, spec: Option<&GitRepositorySpec>) {
+        let Some(spec) = spec else {
+            self.lock().remove(key);
+            return;
+        };
+        let keys = spec.verify.as_ref().map(|verify| &verify.secret_ref);
+        let secrets = [spec.secret_ref.as_ref(), spec.proxy_secret_ref.as_ref(), keys];
+        let needs = Needs {
+            secrets: secrets.into_iter().flatten().map(|secret| secret.name.clone()).collect(),
+            sources: spec.include.iter().map(|include| include.repository.name.clone()).collect(),
+        };
+        self.lock().insert(key.clone(), needs);
+    }
+
+    pub fn of_secret(&self, secret: &ObjectKey) -> Vec<ObjectKey> {
+        self.of(secret, |needs| &needs.secrets)
+    }
+
+    pub fn of_source(&self, source: &ObjectKey) -> Vec<ObjectKey> {
+        self.of(source, |needs| &needs.sources)
+    }
+
+    fn of(&self, changed: &ObjectKey, names: fn(&Needs) -> &Vec<String>) -> Vec<ObjectKey> {
+        let all = self.lock();
+        let neighbours = all.iter().filter(|(key, _)| key.namespace == changed.namespace);
+        neighbours.filter(|(_, needs)| names(needs).contains(&changed.name)).map(|(key, _)| key.clone()).collect()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, HashMap<ObjectKey, Needs>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
