@@ -1,10 +1,15 @@
 //! Kubernetes Events. Each is logged too.
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
-use kube::Client;
-use kube::runtime::events::{Event, EventType, Recorder};
+use k8s_openapi::api::events::v1::Event;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::api::ObjectMeta;
+use kube::{Api, Client};
 
-use crate::{api_error, text};
+use crate::live::{FIELD_MANAGER, post_params};
+use crate::text::{self, fit_name};
+use crate::{api_error, digest};
 
 /// The API refuses a note over 1,024 bytes.
 const LONGEST_NOTE: usize = 1_000;
@@ -41,21 +46,30 @@ impl Events {
     pub async fn publish(&self, object: &ObjectReference, notice: Notice) {
         let Notice { warning, reason, message } = notice;
         let (kind, namespace, name) = (object.kind.as_deref(), object.namespace.as_deref(), object.name.as_deref());
+        let line = message.split_whitespace().collect::<Vec<_>>().join(" ");
         if warning {
-            tracing::warn!(kind, namespace, name, reason, "{message}");
+            tracing::warn!(kind, namespace, name, reason, "{line}");
         } else {
-            tracing::info!(kind, namespace, name, reason, "{message}");
+            tracing::info!(kind, namespace, name, reason, "{line}");
         }
+        // Not kube's recorder, which folds Events of one reason into one, and fails on a long name.
         let event = Event {
-            type_: if warning { EventType::Warning } else { EventType::Normal },
-            reason,
+            metadata: ObjectMeta {
+                name: Some(format!("{}.{:.16}", fit_name(name.unwrap_or_default(), 200), digest::random_token())),
+                ..ObjectMeta::default()
+            },
+            type_: Some(if warning { "Warning" } else { "Normal" }.into()),
+            reason: Some(reason),
             note: Some(text::cut(message, LONGEST_NOTE)),
-            action: "Reconcile".into(),
-            secondary: None,
+            action: Some("Reconcile".into()),
+            event_time: Some(MicroTime(Timestamp::now())),
+            regarding: Some(object.clone()),
+            reporting_controller: Some(FIELD_MANAGER.into()),
+            reporting_instance: Some(FIELD_MANAGER.into()),
+            ..Event::default()
         };
-        // A recorder folds Events of one reason into the first, losing their messages, so none is kept.
-        let recorder = Recorder::new(self.client.clone(), "furrow".into());
-        if let Err(error) = recorder.publish(&event, object).await {
+        let events = Api::<Event>::namespaced(self.client.clone(), namespace.unwrap_or_default());
+        if let Err(error) = events.create(&post_params(), &event).await {
             tracing::warn!(kind, namespace, name, "can't write an Event: {}", api_error::describe(&error));
         }
     }

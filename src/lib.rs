@@ -17,6 +17,7 @@ mod live;
 mod metrics;
 mod object_key;
 mod protocol;
+mod referenced;
 mod rivals;
 mod run;
 mod runner;

@@ -77,6 +77,15 @@ impl<K: Kind> Live<K> {
         self.raw.annotations().get(name).map(String::as_str)
     }
 
+    pub fn label(&self, name: &str) -> Option<&str> {
+        self.raw.labels().get(name).map(String::as_str)
+    }
+
+    /// The object as it is stored.
+    pub fn to_json(&self) -> Value {
+        serde_json::to_value(&self.raw).unwrap_or_default()
+    }
+
     pub fn is_deleting(&self) -> bool {
         self.metadata().deletion_timestamp.is_some()
     }
@@ -99,8 +108,20 @@ impl<K: Kind> Live<K> {
         if self.has_finalizer(finalizer) == present {
             return Ok(());
         }
-        let others = self.raw.finalizers().iter().map(String::as_str).filter(|name| *name != finalizer);
-        let finalizers: Vec<&str> = others.chain(present.then_some(finalizer)).collect();
+        let mut finalizers = self.raw.finalizers().to_vec();
+        finalizers.retain(|name| name != finalizer);
+        finalizers.extend(present.then(|| finalizer.to_owned()));
+        self.write_finalizers(finalizers).await
+    }
+
+    /// Removes, in one write, each finalizer that `is_removed`.
+    pub async fn remove_finalizers(&mut self, is_removed: fn(&str) -> bool) -> kube::Result<()> {
+        let mut finalizers = self.raw.finalizers().to_vec();
+        finalizers.retain(|name| !is_removed(name));
+        self.write_finalizers(finalizers).await
+    }
+
+    async fn write_finalizers(&mut self, finalizers: Vec<String>) -> kube::Result<()> {
         let patch = json!({"metadata": {"resourceVersion": self.raw.resource_version(), "finalizers": finalizers}});
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
         self.raw = self.api.patch(&self.raw.name_any(), &params, &Patch::Merge(patch)).await?;

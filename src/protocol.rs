@@ -7,6 +7,7 @@
 //! | `POST /next` | a [`Job`], 202 with a line for the log, or 204 after [`POLL_TIME`] |
 //! | `GET /runs/<run>/artifact` | the source, as a gzipped tar file |
 //! | `PUT /runs/<run>/state` | 204 once the state file in the body is stored |
+//! | `PUT /runs/<run>/view` | 204 once the state that another backend holds, in the body, has been read |
 //! | `POST /runs/<run>/report` | 204 once the [`Report`] in the body is stored |
 //!
 //! 401 dismisses the runner and 410 ends the run. Any other failure means "try again", so every
@@ -14,6 +15,7 @@
 //! be added, with defaults, but not changed.
 
 mod extras;
+mod setup;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -24,7 +26,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use serde_json::Value;
+
+pub use setup::*;
 
 pub use extras::*;
 
@@ -62,7 +65,7 @@ pub struct Job {
     pub path: String,
     /// Changes when `init` must run again.
     pub inputs: String,
-    pub variables: BTreeMap<String, Value>,
+    pub setup: Setup,
     pub state: Blob,
     /// The lock file to keep to. Without one, `init` moves to the newest versions allowed.
     pub provider_lock: Option<String>,
@@ -77,11 +80,14 @@ pub struct Job {
 pub enum Task {
     Plan(PlanTask),
     Apply { plan_id: String, plan: Box<PlanFiles> },
+    BreakGlass,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PlanTask {
     pub destroy: bool,
+    /// These inputs have not been found to match the infrastructure yet.
+    pub is_first: bool,
     /// Sends the plan even if it changes nothing, so that it can be applied.
     pub send_unchanged: bool,
     /// A plan made from the same inputs and state, which this one may only confirm.
@@ -98,7 +104,7 @@ pub struct WaitingPlan {
 /// What a plan would do, as digests.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Effects {
-    /// Of the provider lock and the fetched modules.
+    /// Of the provider lock, the fetched modules and the CLI's name.
     pub configuration: String,
     /// By resource address, `address.attribute` or `output.name`.
     pub changes: BTreeMap<String, String>,
@@ -110,6 +116,8 @@ pub struct PlanFiles {
     /// The CLI's plan file.
     pub plan: Blob,
     pub companion: PlanCompanion,
+    /// For people, if it was asked for. An apply doesn't need it.
+    pub readable: Option<Blob>,
 }
 
 /// What is kept beside the CLI's plan file.
@@ -117,6 +125,8 @@ pub struct PlanFiles {
 pub struct PlanCompanion {
     pub effects: Effects,
     pub provider_lock: String,
+    /// `terraform` or `tofu`.
+    pub engine: String,
     /// The files that planning wrote, as a gzipped tar file.
     pub written: Blob,
 }
@@ -139,6 +149,8 @@ pub enum Report {
     Unchanged {
         provider_lock: String,
         plan: Option<Box<PlanFiles>>,
+        /// Why a health check failed.
+        unhealthy: Option<String>,
     },
     Changes {
         summary: Summary,
@@ -149,7 +161,9 @@ pub enum Report {
         attributes: BTreeSet<String>,
     },
     /// The final state was sent before this.
-    Applied,
+    Applied {
+        unhealthy: Option<String>,
+    },
     Failed(Failure),
 }
 
@@ -162,8 +176,14 @@ pub struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stage {
     Source,
+    Variables,
+    Template,
     Init,
+    Workspace,
     Plan,
+    Webhook,
+    Output,
+    Glass,
     /// The apply failed, and its final state was sent.
     Apply,
     /// The apply ended without a final state, so it may have made things that no state records.

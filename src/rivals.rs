@@ -6,13 +6,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::{Stream, stream};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::api::ListParams;
-use kube::{Api, Client, Resource};
+use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
+use crate::api::ADOPT_LABEL;
 use crate::api_error;
 use crate::events::{Events, Notice};
 use crate::object_key::ObjectKey;
@@ -28,6 +30,7 @@ const GRACE: SignedDuration = SignedDuration::from_secs(30);
 pub struct Rival {
     name: &'static str,
     lease: &'static str,
+    advice: &'static str,
     namespaces: Vec<String>,
     /// Its Lease, while it is live.
     live: Arc<watch::Sender<Option<ObjectKey>>>,
@@ -35,13 +38,15 @@ pub struct Rival {
 
 impl Rival {
     pub fn tofu_controller(namespaces: Vec<String>) -> Self {
-        Self { name: "tofu-controller", lease: "1953de50.contrib.fluxcd.io", namespaces, live: Arc::default() }
+        let advice = "To hand one to furrow, suspend it and label it furrow.dev/adopt=true";
+        Self { name: "tofu-controller", lease: "1953de50.contrib.fluxcd.io", advice, namespaces, live: Arc::default() }
     }
 
     pub fn source_controller(namespaces: Vec<String>) -> Self {
         Self {
             name: "Flux's source-controller",
             lease: "source-controller-leader-election",
+            advice: "To use its artifacts, run furrow with --sources flux",
             namespaces,
             live: Arc::default(),
         }
@@ -52,14 +57,39 @@ impl Rival {
         self.live.borrow().as_ref().map(|lease| format!("{} is running (it renews Lease {lease})", self.name))
     }
 
-    /// Runs `controller` whenever the rival is not live, and tells each object of kind `K` when it is.
+    /// Yields each time that it starts or stops.
+    pub fn changes(&self) -> impl Stream<Item = ()> + Send + Sync + use<> {
+        stream::unfold(self.live.subscribe(), async |mut live| live.changed().await.ok().map(|()| ((), live)))
+    }
+
+    /// Runs `controller` whenever the rival is not live.
     pub async fn defer_to<K: Watched + DeserializeOwned>(
         &self,
         client: &Client,
         events: &Events,
         controller: impl AsyncFn(),
     ) {
-        let mut changes = self.live.subscribe();
+        let take_turns = async {
+            let mut live = self.live.subscribe();
+            loop {
+                let _ = live.wait_for(Option::is_none).await.map(drop);
+                tokio::select! {
+                    () = controller() => return,
+                    () = async { drop(live.wait_for(Option::is_some).await) } => {}
+                }
+            }
+        };
+        self.work_beside::<K>(client, events, take_turns).await;
+    }
+
+    /// Runs `controller` once it is known whether the rival is live, and keeps that known. While it is,
+    /// each object of kind `K` that furrow leaves alone is told so.
+    pub async fn work_beside<K: Watched + DeserializeOwned>(
+        &self,
+        client: &Client,
+        events: &Events,
+        controller: impl Future<Output = ()>,
+    ) {
         while !self.look(client).await {
             tokio::time::sleep(LOOK_EVERY).await;
         }
@@ -69,19 +99,16 @@ impl Rival {
                 self.look(client).await;
             }
         };
-        let take_turns = async {
+        let keep_telling = async {
+            let mut live = self.live.subscribe();
             loop {
-                while let Some(rival) = self.describe() {
-                    announce::<K>(client, events, &rival).await;
-                    let _ = tokio::time::timeout(ANNOUNCE_EVERY, changes.wait_for(Option::is_none)).await;
+                if let Some(rival) = self.describe() {
+                    announce::<K>(client, events, &format!("{rival}. {}", self.advice)).await;
                 }
-                tokio::select! {
-                    () = controller() => return,
-                    _ = changes.wait_for(Option::is_some) => {}
-                }
+                let _ = tokio::time::timeout(ANNOUNCE_EVERY, live.changed()).await;
             }
         };
-        tokio::select! { () = keep_looking => {}, () = take_turns => {} }
+        tokio::select! { () = keep_looking => {}, () = keep_telling => {}, () = controller => {} }
     }
 
     /// Says whether it could tell.
@@ -93,7 +120,8 @@ impl Rival {
         let Ok(leases) = leases else { return false };
         let counts = |lease: &&Lease| lease.metadata.namespace.as_ref().is_some_and(|it| self.namespaces.contains(it));
         let live = leases.iter().filter(counts).find(|lease| is_renewed(lease, Timestamp::now()));
-        self.live.send_replace(live.map(|lease| ObjectKey::of(&lease.metadata)));
+        let live = live.map(|lease| ObjectKey::of(&lease.metadata));
+        self.live.send_if_modified(|known| std::mem::replace(known, live.clone()) != live);
         true
     }
 }
@@ -112,6 +140,8 @@ async fn announce<K: Watched + DeserializeOwned>(client: &Client, events: &Event
     let message = format!("furrow leaves {} objects alone while {rival}", K::kind(&()));
     tracing::warn!("{message}");
     for object in Api::<K>::all(client.clone()).list_metadata(&ListParams::default()).await.into_iter().flatten() {
-        events.publish(&object.object_ref(&()), Notice::warning("AnotherControllerIsRunning", &message)).await;
+        if !object.labels().contains_key(ADOPT_LABEL) {
+            events.publish(&object.object_ref(&()), Notice::warning("AnotherControllerIsRunning", &message)).await;
+        }
     }
 }

@@ -112,6 +112,18 @@ build_pause() {
   export_image furrow.test/pause:test
 }
 
+# Terraform with no C library, shell or passwd file. This build of it needs the loader alone.
+build_bare_terraform() {
+  local builder loader
+  loader=$(readelf --program-headers "$TOOLS/bin/terraform" | sed -n 's/.*interpreter: \(.*\)]/\1/p')
+  builder=$(buildah from scratch)
+  buildah copy --quiet "$builder" "$(realpath "$TOOLS/bin/terraform")" /bin/terraform >/dev/null
+  [ -z "$loader" ] || buildah copy --quiet "$builder" "$(realpath "$loader")" "$loader" >/dev/null
+  buildah config --env PATH=/bin "$builder"
+  buildah commit --quiet --rm "$builder" furrow.test/bare-terraform:test >/dev/null
+  export_image furrow.test/bare-terraform:test
+}
+
 export_image() {
   local name=${1##*/}
   buildah push --quiet "$1" "docker-archive:$WORK/images/${name%:*}.tar:$1"
@@ -136,6 +148,7 @@ must_build tofu --target downloader --tag localhost/downloader
 build_furrow "$3"
 check_engine_arguments
 build_pause
+build_bare_terraform
 buildah rm --all >/dev/null
 buildah rmi --prune >/dev/null
 echo "runner-image/Dockerfile builds and runs"

@@ -91,7 +91,13 @@ TEST = Group(
         "sshd",
     ),
 )
-SETS = {"demo": (DEMO,), "test": (DEMO, TEST)}
+# Apart from the rest, as Terraform's licence is not a free one.
+TERRAFORM = Group(
+    name="terraform",
+    packages=("terraform==1.15.5", "terraform-provider-kubernetes==3.1.0"),
+    programs=("terraform",),
+)
+SETS = {"demo": (DEMO,), "test": (DEMO, TEST, TERRAFORM)}
 
 
 class FetchError(Exception):

@@ -13,12 +13,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use futures::Stream;
 use kube::api::ListParams;
 use kube::{Api, Client, CustomResourceExt};
 use serde::de::DeserializeOwned;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::mpsc;
 
 pub use args::Args;
 
@@ -37,7 +36,6 @@ use crate::terraform::Supply;
 use crate::watch::Watched;
 use crate::{api_error, schedule, source, terraform};
 
-const MAX_ARTIFACT_SIZE: u64 = 1 << 30;
 const SWEEP_EVERY: Duration = Duration::from_secs(300);
 /// However short `--runner-idle` is, a runner sits out a restart of the controller.
 const LEAST_PATIENCE: Duration = Duration::from_secs(300);
@@ -63,7 +61,7 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     let runner_url = args.runner_url(listeners.runners.local_addr()?)?;
     let artifacts = Artifacts::new(data_dir.join("artifacts"), args.artifact_url(listeners.artifacts.local_addr()?))?;
     let client = Client::try_default().await.context("can't find a cluster: set KUBECONFIG, or run in a pod")?;
-    let (wake, wakes) = mpsc::unbounded_channel();
+    let (wake, mut wakes) = mpsc::unbounded_channel();
     let launcher = launcher(&args, &client, &data_dir, wake.clone())?;
     if args.sources == SourceMode::Builtin {
         require_kind::<GitRepository>(&client).await?;
@@ -91,7 +89,7 @@ async fn serve(args: Args) -> anyhow::Result<()> {
             Supply::Builtin { artifacts: artifacts.clone(), source_controller: source_controller.clone() }
         }
         SourceMode::Flux => {
-            let mirror = Mirror::new(data_dir.join("flux"), MAX_ARTIFACT_SIZE, args.upstream.artifact_host());
+            let mirror = Mirror::new(data_dir.join("flux"), args.max_artifact_size, args.upstream.artifact_host());
             Supply::Flux(mirror.context("can't empty the folder flux in --data-dir")?)
         }
     };
@@ -103,14 +101,19 @@ async fn serve(args: Args) -> anyhow::Result<()> {
         metrics: metrics.clone(),
         checks: terraform::Checks::default(),
         in_use: terraform::InUse::default(),
+        interests: terraform::Interests::default(),
+        tofu_controller: tofu_controller.clone(),
+        policy: terraform::Policy {
+            allow_break_the_glass: args.allow_break_the_glass,
+            hold_first_apply: args.hold_first_apply,
+        },
     });
     let sources = async || {
         let (client, artifacts, events, metrics) = (client.clone(), artifacts.clone(), events.clone(), metrics.clone());
         let (work_dir, max_artifact_size) = (data_dir.clone(), args.max_artifact_size);
         source::run(source::Context { client, artifacts, work_dir, max_artifact_size, events, metrics }).await;
     };
-    let wakes = Arc::new(Mutex::new(wakes));
-    let terraforms = async || terraform::run(context.clone(), stream_of(wakes.clone())).await;
+    let terraforms = terraform::run(context.clone(), futures::stream::poll_fn(move |task| wakes.poll_recv(task)));
 
     tokio::select! {
         result = listeners.serve(tls, runs, artifacts.router(identity.artifact_token), metrics.clone()) => result,
@@ -118,7 +121,7 @@ async fn serve(args: Args) -> anyhow::Result<()> {
         () = source_controller.defer_to::<GitRepository>(&client, &events, sources), if args.sources == SourceMode::Builtin => {
             bail!("the source controller has stopped")
         }
-        () = tofu_controller.defer_to::<Terraform>(&client, &events, terraforms) => bail!("the Terraform controller has stopped"),
+        () = tofu_controller.work_beside::<Terraform>(&client, &events, terraforms) => bail!("the Terraform controller has stopped"),
     }
 }
 
@@ -151,12 +154,4 @@ async fn require_kind<K: Watched + CustomResourceExt + DeserializeOwned>(client:
         Ok(None) => bail!("the CRD {} is not installed: run `furrow crds | kubectl apply -f -`", K::crd_name()),
         Err(error) => bail!("can't list {}: {}", K::crd_name(), api_error::describe(&error)),
     }
-}
-
-/// Lends the receiver to a controller, which may be stopped and started again.
-fn stream_of(wakes: Arc<Mutex<mpsc::UnboundedReceiver<ObjectKey>>>) -> impl Stream<Item = ObjectKey> + Send {
-    futures::stream::unfold(wakes, async |wakes| {
-        let key = wakes.lock().await.recv().await?;
-        Some((key, wakes))
-    })
 }

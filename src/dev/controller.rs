@@ -45,6 +45,7 @@ pub async fn start(folder: &Folder, tools: &Tools, servers: &Servers) -> Result<
     let readyz = format!("http://{health}/readyz");
     let is_ready = async || Ok(client.get(&readyz).send().await?.error_for_status()?);
     servers.wait_for(NAME, is_ready).await?;
+    println!("The controller's metrics are at http://{metrics}/metrics");
     Ok(())
 }
 

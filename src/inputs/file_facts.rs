@@ -10,6 +10,13 @@ use serde_json::Value;
 use crate::digest::{self, Fingerprint};
 use crate::yaml;
 
+/// Rendered over `main.tf` by the runner.
+pub const MAIN_TEMPLATE: &str = "main.tf.tpl";
+/// The parser recurses at each of these, and a stack that overflows ends the whole controller.
+const NESTING: &[u8] = b"([{?!-+*/%<>=&|";
+const MOST_NESTING: usize = 20_000;
+const PARSER_STACK: usize = 2 << 30;
+
 #[derive(Debug, Default)]
 pub struct FileFacts {
     /// `None` for a file of nothing but `Terraform` objects, which counts as absent.
@@ -42,7 +49,8 @@ impl FileFacts {
         let mut facts = Self { digest: Some(digest::sha256(content)), ..Self::default() };
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         match name.rsplit('.').next() {
-            Some("tf" | "tofu") => facts.read_hcl(text),
+            Some("tf" | "tofu") => facts.read_hcl_with_care(text),
+            _ if name == MAIN_TEMPLATE => facts.guess_at_hcl(text),
             Some("json") if is_configuration(name) => facts.read_json_configuration(text),
             Some("yaml" | "yml" | "json") => facts.read_manifests(text),
             // Prose links upwards, and no run follows the links.
@@ -57,13 +65,26 @@ impl FileFacts {
         Self { digest: Some(digest), reaches_outside: is_configuration(name), ..Self::default() }
     }
 
+    fn read_hcl_with_care(&mut self, text: &str) {
+        let is_shallow = text.bytes().filter(|byte| NESTING.contains(byte)).count() <= MOST_NESTING;
+        let was_read = is_shallow
+            && std::thread::scope(|scope| {
+                let parser = std::thread::Builder::new().stack_size(PARSER_STACK);
+                parser.spawn_scoped(scope, || self.read_hcl(text)).is_ok_and(|thread| thread.join().is_ok())
+            });
+        if !was_read {
+            self.guess_at_hcl(text);
+        }
+    }
+
+    /// The CLI may read what this parser can't.
+    fn guess_at_hcl(&mut self, text: &str) {
+        self.reaches_outside = true;
+        self.declares_backend = text.contains("backend \"") || text.contains("cloud {");
+    }
+
     fn read_hcl(&mut self, text: &str) {
-        let Ok(body) = text.parse::<Body>() else {
-            self.reaches_outside = true;
-            // The CLI may read what this parser can't.
-            self.declares_backend = text.contains("backend \"") || text.contains("cloud {");
-            return;
-        };
+        let Ok(body) = text.parse::<Body>() else { return self.guess_at_hcl(text) };
         body.attributes().for_each(|attribute| self.visit_attr(attribute));
         for block in body.blocks() {
             match block.ident.as_str() {

@@ -7,26 +7,35 @@ mod module;
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::json;
 
 pub use index::Index;
 pub use module::Module;
 
 use crate::api::TerraformSpec;
 use crate::digest::Fingerprint;
+use crate::protocol::Setup;
 
 /// Fields that say when or whether to run, not what a plan holds.
-const APPROVAL_AND_TIMING: [&str; 10] = [
+const APPROVAL_AND_TIMING: [&str; 18] = [
     "alwaysCleanupRunnerPod",
     "approvePlan",
+    "breakTheGlass",
+    "dependsOn",
     "destroyResourcesOnDeletion",
+    "disableDriftDetection",
+    "enableInventory",
+    "force",
     "interval",
     "maxRetryInterval",
+    "planOnly",
+    "refreshBeforeApply",
     "remediation",
     "retryInterval",
     "retryStrategy",
     "runnerTerminationGracePeriodSeconds",
     "suspend",
+    "tfstate",
 ];
 
 /// Everything that decides what a plan holds, the state and the real world aside.
@@ -34,7 +43,9 @@ pub struct Inputs<'a> {
     pub spec: &'a TerraformSpec,
     /// True also while the object is being deleted.
     pub destroy: bool,
+    pub breaks_glass: bool,
     pub module: &'a Module,
+    pub setup: &'a Setup,
     /// The runner's environment. Only `TF_VAR_*` counts, so that credentials can rotate.
     pub environment: &'a BTreeMap<String, String>,
 }
@@ -47,7 +58,10 @@ impl Inputs<'_> {
         }
         spec.sort_all_objects();
         let mut fingerprint = Fingerprint::default();
-        fingerprint.add(spec.to_string()).add([self.destroy.into()]).add(&self.module.files_digest);
+        fingerprint.add(spec.to_string()).add([self.destroy.into(), self.breaks_glass.into()]);
+        let Setup { variables, files, backend, .. } = self.setup;
+        let from_references = json!([variables, files, backend.as_ref().map(|own| &own.settings)]);
+        fingerprint.add(&self.module.files_digest).add(from_references.to_string());
         for (name, value) in self.environment.iter().filter(|(name, _)| name.starts_with("TF_VAR_")) {
             fingerprint.add(name).add(value);
         }
@@ -55,14 +69,10 @@ impl Inputs<'_> {
     }
 }
 
-pub fn variables(spec: &TerraformSpec) -> BTreeMap<String, Value> {
-    spec.vars.iter().map(|variable| (variable.name.clone(), variable.value.clone().unwrap_or_default())).collect()
-}
-
 /// Whether a variable or the environment may name a file outside the module.
-pub fn reach_outside(spec: &TerraformSpec, environment: &BTreeMap<String, String>) -> bool {
-    let values = spec.vars.iter().filter_map(|variable| variable.value.as_ref()).map(Value::to_string);
-    values.chain(environment.values().cloned()).any(|value| file_facts::names_parent_folder(&value))
+pub fn reach_outside(setup: &Setup, environment: &BTreeMap<String, String>) -> bool {
+    let variables = json!(setup.variables).to_string();
+    environment.values().chain([&variables]).any(|value| file_facts::names_parent_folder(value))
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
-use super::file_facts::is_configuration;
+use super::file_facts::{MAIN_TEMPLATE, is_configuration};
 use super::index::{Entry, Index};
 use crate::digest::Fingerprint;
 
@@ -18,6 +18,8 @@ pub enum PathError {
     Missing,
     #[error("is not a folder")]
     NotFolder,
+    #[error("is not a file")]
+    NotFile,
     #[error("has no configuration files (*.tf, *.tofu, *.tf.json)")]
     NoConfiguration,
 }
@@ -47,7 +49,7 @@ impl Module {
             .filter(|(_, entry)| matches!(entry, Entry::File { .. }))
             .collect();
         // With furrow's override file alone in it, the folder would plan to destroy everything.
-        if !files.iter().any(|(name, _)| is_configuration(name)) {
+        if !files.iter().any(|(name, _)| is_configuration(name) || *name == MAIN_TEMPLATE) {
             return Err(PathError::NoConfiguration);
         }
         let own_state = files.iter().find(|(name, entry)| {
@@ -59,6 +61,16 @@ impl Module {
             own_state: own_state.map(|(name, _)| (*name).to_owned()),
             folder: folder.to_string_lossy().into_owned(),
         })
+    }
+
+    /// Makes a file elsewhere in the artifact count too, and returns its real path.
+    pub fn add_file(&mut self, index: &Index, path: &str) -> Result<String, PathError> {
+        let file = resolve(index, Path::new(path.trim_start_matches('/')))?;
+        let Some(Entry::File { facts, .. }) = index.get(&file) else { return Err(PathError::NotFile) };
+        let reached = if facts.reaches_outside { PathBuf::new() } else { file.clone() };
+        let added = digest_folders(index, &file, &[reached].into());
+        self.files_digest = Fingerprint::default().add(&self.files_digest).add(added).finish();
+        Ok(file.to_string_lossy().into_owned())
     }
 }
 

@@ -2,6 +2,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::json;
 
+use serde_json::Value;
+
 use super::module::PathError;
 use super::*;
 
@@ -129,10 +131,29 @@ fn approval_timing_and_credentials_are_no_inputs() {
         spec.as_object_mut().unwrap().extend(edit.as_object().unwrap().clone());
         let spec = serde_json::from_value(spec).unwrap();
         let environment = variable.map(|name| (name.to_owned(), "v".to_owned())).into_iter().collect();
-        Inputs { spec: &spec, destroy: false, module: &module, environment: &environment }.fingerprint().finish()
+        Inputs {
+            spec: &spec,
+            destroy: false,
+            breaks_glass: false,
+            module: &module,
+            setup: &Setup::default(),
+            environment: &environment,
+        }
+        .fingerprint()
+        .finish()
     };
     let plain = digest(json!({}), None);
     assert_eq!(plain, digest(json!({"approvePlan": "auto", "interval": "1h", "suspend": true}), Some("AWS_KEY")));
     assert_ne!(plain, digest(json!({}), Some("TF_VAR_x")));
     assert_ne!(plain, digest(json!({"vars": [{"name": "x", "value": 1}]}), None));
+}
+
+#[test]
+fn hcl_that_nests_without_end_overflows_no_stack() {
+    for depth in [19_000, 1_000_000] {
+        for opener in ["[", "!", "1+"] {
+            let text = format!("locals {{\n  a = {}\n}}", opener.repeat(depth));
+            assert!(file_facts::FileFacts::read("main.tf", text.as_bytes()).reaches_outside);
+        }
+    }
 }

@@ -15,11 +15,11 @@ use serde::Deserialize;
 
 use super::launcher::runner_id;
 use super::queue::{Phase, Run};
-use super::{Order, Purpose, RUNNER_FAILED, Runs, commit};
+use super::{Ending, Order, Purpose, RUNNER_FAILED, Runs, commit};
 use crate::conditions::Problem;
 use crate::object_key::{ObjectKey, is_valid_name};
 use crate::protocol::{LARGEST_FILE, POLL_TIME, Report};
-use crate::store::{Apply, Ledger, StateFile, Store};
+use crate::store::{Apply, Ledger, Place, StateFile, StateView, Store};
 
 /// A report holds its plan in base64.
 const LARGEST_REPORT: usize = LARGEST_FILE / 2 * 3;
@@ -30,6 +30,7 @@ pub fn router(runs: Arc<Runs>) -> Router {
         .route("/v1/{namespace}/{name}/next", post(next))
         .route("/v1/{namespace}/{name}/runs/{run}/artifact", get(artifact))
         .route("/v1/{namespace}/{name}/runs/{run}/state", put(state))
+        .route("/v1/{namespace}/{name}/runs/{run}/view", put(view))
         .route("/v1/{namespace}/{name}/runs/{run}/report", post(report))
         .with_state(runs)
 }
@@ -84,7 +85,7 @@ impl FromRequestParts<Arc<Runs>> for Caller {
             credential.filter(|_| is_valid_name(&namespace) && is_valid_name(&name)).ok_or(Refusal::Dismissed)?;
         let key = ObjectKey { namespace, name };
         let caller = Self { runs: runs.clone(), key, runner: runner_id(credential), run: run.unwrap_or_default() };
-        if caller.is_current_runner().await? || caller.has_recorded_apply(&caller.store().read_ledger().await?) {
+        if caller.is_current_runner().await? || caller.has_recorded_apply(&caller.open_store().await?.1) {
             return Ok(caller);
         }
         Err(Refusal::Dismissed)
@@ -121,8 +122,8 @@ impl Caller {
         self.handed().filter(|run| run.order.job.run == self.run)
     }
 
-    fn store(&self) -> Store {
-        Store::new(&self.runs.client, &self.key)
+    async fn open_store(&self) -> Result<(Store, Ledger), Problem> {
+        Store::open(&self.runs.client, &self.key).await
     }
 }
 
@@ -152,7 +153,10 @@ async fn begin(runs: Arc<Runs>, runner: String, order: Arc<Order>) {
     let (key, run) = (&order.blueprint.key, &order.job.run);
     let begun = match &order.purpose {
         Purpose::Plan => Ok(true),
-        Purpose::Apply(approved) => commit::begin_apply(&runs.client, key, run, &runner, approved).await,
+        Purpose::Apply(approved) => {
+            runs.set_view(key, None);
+            commit::begin_apply(&runs.client, key, run, &runner, approved).await
+        }
     };
     match begun {
         Ok(true) => {
@@ -185,8 +189,7 @@ async fn artifact(caller: Caller) -> Result<Body, Refusal> {
 }
 
 async fn state(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
-    let (store, key) = (caller.store(), &caller.key);
-    let ledger = store.read_ledger().await?;
+    let ((store, ledger), key) = (caller.open_store().await?, &caller.key);
     let was_handed_apply = caller.run_in_path().is_some_and(|run| matches!(run.order.purpose, Purpose::Apply(_)));
     if !caller.has_recorded_apply(&ledger) && !was_handed_apply {
         return Err(Refusal::RunOver);
@@ -196,7 +199,9 @@ async fn state(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
         let refused = |why: String| Problem::retry(RUNNER_FAILED, format!("the state is refused: {why}"));
         let upload = caller.runs.uploads.read(key, body, LARGEST_FILE).await.map_err(refused)?;
         let state = StateFile::parse(upload.bytes.clone()).map_err(|error| refused(error.to_string()))?;
-        if !(is_in_progress && store.write_state(&caller.run, &state).await?) {
+        if ledger.place.as_ref().is_some_and(Place::is_own) {
+            store.rescue_state(&caller.run, &state).await?;
+        } else if !(is_in_progress && store.write_state(&caller.run, &state).await?) {
             store.set_state_aside(&caller.run, &state).await?;
             caller.runs.wake(key);
         }
@@ -205,6 +210,20 @@ async fn state(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
     let stored: Result<_, Problem> = stored.await;
     caller.runs.note_upload(key, stored.as_ref().err());
     Ok(stored?)
+}
+
+async fn view(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
+    if caller.run_in_path().is_none() && !caller.has_recorded_apply(&caller.open_store().await?.1) {
+        return Err(Refusal::RunOver);
+    }
+    let upload = caller.runs.uploads.read(&caller.key, body, LARGEST_FILE).await.map_err(Refusal::TryAgain)?;
+    // A backend that has no state yet gives nothing.
+    let view = match upload.bytes.trim_ascii() {
+        [] => StateView::default(),
+        _ => StateFile::parse(upload.bytes.clone()).map_err(|error| Refusal::TryAgain(error.to_string()))?.view,
+    };
+    caller.runs.set_view(&caller.key, Some(view));
+    Ok(StatusCode::NO_CONTENT)
 }
 
 async fn report(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
@@ -216,13 +235,16 @@ async fn report(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
         caller.runs.end(&caller.key, &caller.run, Some(Ok(report)));
         return Ok(StatusCode::NO_CONTENT);
     }
-    let store = caller.store();
-    let is_recorded = caller.has_recorded_apply(&store.read_ledger().await?);
-    match &report {
-        Report::Applied if is_recorded => commit::end_apply(&store, &caller.run, None, false).await?,
-        Report::Failed(failure) if is_recorded => commit::end_apply(&store, &caller.run, Some(failure), false).await?,
-        _ if handed.is_none() => return Err(Refusal::RunOver),
-        _ => {}
+    let (store, ledger) = caller.open_store().await?;
+    let ending = match &report {
+        Report::Applied { unhealthy } => Some(Ending::Applied { unhealthy: unhealthy.as_deref() }),
+        Report::Failed(failure) => Some(Ending::Failed { failure, is_lost: false }),
+        _ => None,
+    };
+    match ending.filter(|_| caller.has_recorded_apply(&ledger)) {
+        Some(ending) => commit::end_apply(&store, &caller.run, ending).await?,
+        None if handed.is_none() => return Err(Refusal::RunOver),
+        None => {}
     }
     handed.inspect(|run| caller.runs.count_run(run, &report));
     caller.runs.end(&caller.key, &caller.run, None);

@@ -3,14 +3,16 @@
 use jiff::Timestamp;
 use kube::Client;
 
-use super::{Approved, problem_of};
-use crate::api::{ABANDON_ANNOTATION, APPROVE_ANNOTATION, Terraform};
-use crate::api_error;
+use super::{APPLY_FAILED, Approved, Consent, problem_of};
+use crate::api::Terraform;
 use crate::conditions::Problem;
 use crate::live::Live;
 use crate::object_key::ObjectKey;
 use crate::protocol::{Failure, Stage};
 use crate::store::{Apply, Hold, HoldReason, Ledger, Store};
+use crate::{api_error, text};
+
+const LONGEST_COMPLAINT: usize = 4096;
 
 /// Takes the lock, reads the approval and the state afresh, and writes the apply into the ledger.
 ///
@@ -22,7 +24,7 @@ pub async fn begin_apply(
     runner: &str,
     approved: &Approved,
 ) -> Result<bool, Problem> {
-    let (store, plan) = (Store::new(client, key), &approved.plan);
+    let ((store, _), plan) = (Store::open(client, key).await?, &approved.plan);
     if Timestamp::now() > approved.not_after || !store.try_lock(run, &plan.id).await? {
         return Ok(false);
     }
@@ -43,10 +45,23 @@ pub async fn begin_apply(
     store.adopt_state(state.as_ref(), |ledger| ledger.begin_apply(apply.clone())).await
 }
 
+pub enum Ending<'a> {
+    Applied {
+        unhealthy: Option<&'a str>,
+    },
+    /// `is_lost` says that its runner was not seen to end.
+    Failed {
+        failure: &'a Failure,
+        is_lost: bool,
+    },
+}
+
 /// Closes the apply `run`, if it is still in progress.
-///
-/// `is_lost` says that its runner was not seen to end.
-pub async fn end_apply(store: &Store, run: &str, failure: Option<&Failure>, is_lost: bool) -> Result<(), Problem> {
+pub async fn end_apply(store: &Store, run: &str, ending: Ending<'_>) -> Result<(), Problem> {
+    let (failure, is_lost, unhealthy) = match ending {
+        Ending::Applied { unhealthy } => (None, false, unhealthy),
+        Ending::Failed { failure, is_lost } => (Some(failure), is_lost, None),
+    };
     let hold = failure.filter(|failure| failure.stage == Stage::Interrupted).map(|failure| Hold {
         reason: HoldReason::ApplyInterrupted,
         message: format!(
@@ -62,16 +77,15 @@ pub async fn end_apply(store: &Store, run: &str, failure: Option<&Failure>, is_l
         let creates = |apply: &Apply| apply.plan.changes.as_ref().is_some_and(|changes| changes.add > 0);
         let hold = hold.clone().filter(|_| is_lost || ledger.apply.as_ref().is_some_and(creates));
         ledger.end_apply(run, failure.map(problem_of), hold, Timestamp::now());
+        if let Some(last) = ledger.last_apply.as_mut().filter(|last| last.apply.run == run && unhealthy.is_some()) {
+            last.unhealthy = unhealthy.map(|why| text::cut(why.to_owned(), LONGEST_COMPLAINT));
+        }
     };
     store.update_ledger(end).await
 }
 
 async fn still_approved(client: &Client, key: &ObjectKey, approved: &Approved) -> Result<bool, Problem> {
     let object = Live::<Terraform>::get(client, key).await;
-    let object = object.map_err(|error| api_error::problem("TFExecApplyFailed", "confirm the approval", &error))?;
-    Ok(object.is_some_and(|object| {
-        object.metadata().generation == approved.generation
-            && object.annotation(APPROVE_ANNOTATION) == approved.approve_annotation.as_deref()
-            && object.annotation(ABANDON_ANNOTATION) == approved.abandon_annotation.as_deref()
-    }))
+    let object = object.map_err(|error| api_error::problem(APPLY_FAILED, "confirm the approval", &error))?;
+    Ok(object.is_some_and(|object| Consent::of(&object) == approved.consent))
 }

@@ -5,15 +5,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::api::core::v1::{ConfigMap, EnvVarSource, Secret};
-use kube::{Api, Client};
+use k8s_openapi::api::core::v1::EnvVarSource;
+use kube::Client;
 
 use super::RUNNER_FAILED;
-use crate::api::RunnerPodSpec;
-use crate::api_error;
+use crate::api::{DataKind, RunnerPodSpec};
 use crate::conditions::Problem;
 use crate::object_key::ObjectKey;
 use crate::protocol::is_reserved_variable;
+use crate::referenced::{Referenced, text};
 
 /// Linux starts no process with more, and `$(A)$(A)` could otherwise double without end.
 const LARGEST_ENVIRONMENT: usize = 2 << 20;
@@ -38,14 +38,16 @@ impl Environment {
         defaults: &Values,
         spec: &RunnerPodSpec,
     ) -> Result<Self, Problem> {
-        let mut resolver = Resolver { client, key, found: Self { values: defaults.clone(), ..Self::default() } };
+        let referenced =
+            Referenced { client, namespace: &key.namespace, field: "spec.runnerPodTemplate", reason: RUNNER_FAILED };
+        let mut resolver = Resolver { referenced, found: Self { values: defaults.clone(), ..Self::default() } };
         for source in &spec.env_from {
             let (mut values, prefix) = (Values::new(), source.prefix.as_deref().unwrap_or_default());
             if let Some(from) = &source.config_map_ref {
-                values.extend(resolver.config_map(&from.name, from.optional).await?);
+                values.extend(resolver.values(DataKind::ConfigMap, &from.name, from.optional).await?);
             }
             if let Some(from) = &source.secret_ref {
-                let secret = resolver.secret(&from.name, from.optional).await?;
+                let secret = resolver.values(DataKind::Secret, &from.name, from.optional).await?;
                 resolver.found.secrets.extend(secret.values().cloned());
                 resolver.found.secret_variables.extend(secret.keys().map(|name| format!("{prefix}{name}")));
                 values.extend(secret);
@@ -81,57 +83,35 @@ fn check_size(size: usize) -> Result<(), Problem> {
 }
 
 struct Resolver<'a> {
-    client: &'a Client,
-    key: &'a ObjectKey,
+    referenced: Referenced<'a>,
     found: Environment,
 }
 
 impl Resolver<'_> {
     async fn value_from(&mut self, name: &str, source: &EnvVarSource) -> Result<Option<String>, Problem> {
         if let Some(from) = &source.secret_key_ref {
-            let value = self.secret(&from.name, from.optional).await?.remove(&from.key);
+            let value = self.referenced.read_key(DataKind::Secret, &from.name, &from.key, from.optional == Some(true));
+            let value = value.await?.as_deref().map(text);
             self.found.secrets.extend(value.clone());
             self.found.secret_variables.insert(name.to_owned());
-            return required(value, from.optional, format!("key {:?} of Secret {:?}", from.key, from.name));
+            return Ok(value);
         }
         if let Some(from) = &source.config_map_key_ref {
-            let value = self.config_map(&from.name, from.optional).await?.remove(&from.key);
-            return required(value, from.optional, format!("key {:?} of ConfigMap {:?}", from.key, from.name));
+            let value =
+                self.referenced.read_key(DataKind::ConfigMap, &from.name, &from.key, from.optional == Some(true));
+            return Ok(value.await?.as_deref().map(text));
         }
         if source.field_ref.as_ref().is_some_and(|field| field.field_path == "metadata.namespace") {
-            return Ok(Some(self.key.namespace.clone()));
+            return Ok(Some(self.referenced.namespace.to_owned()));
         }
         self.found.left_to_kubelet.insert(name.to_owned());
         Ok(None)
     }
 
-    async fn secret(&self, name: &str, optional: Option<bool>) -> Result<Values, Problem> {
-        let what = format!("Secret {name:?}");
-        let found =
-            Api::<Secret>::namespaced(self.client.clone(), &self.key.namespace).get_opt(checked(name, &what)?).await;
-        let found = found.map_err(|error| api_error::problem(RUNNER_FAILED, &format!("read {what}"), &error))?;
-        let data = required(found, optional, what)?.and_then(|secret| secret.data).unwrap_or_default();
-        Ok(data.into_iter().map(|(key, value)| (key, String::from_utf8_lossy(&value.0).into_owned())).collect())
+    async fn values(&self, kind: DataKind, name: &str, optional: Option<bool>) -> Result<Values, Problem> {
+        let data = self.referenced.read(kind, name, optional == Some(true)).await?.unwrap_or_default();
+        Ok(data.into_iter().map(|(key, value)| (key, text(&value))).collect())
     }
-
-    async fn config_map(&self, name: &str, optional: Option<bool>) -> Result<Values, Problem> {
-        let what = format!("ConfigMap {name:?}");
-        let found =
-            Api::<ConfigMap>::namespaced(self.client.clone(), &self.key.namespace).get_opt(checked(name, &what)?).await;
-        let found = found.map_err(|error| api_error::problem(RUNNER_FAILED, &format!("read {what}"), &error))?;
-        Ok(required(found, optional, what)?.and_then(|config_map| config_map.data).unwrap_or_default())
-    }
-}
-
-fn checked<'a>(name: &'a str, what: &str) -> Result<&'a str, Problem> {
-    crate::object_key::check_name(name, &format!("spec.runnerPodTemplate names {what}"))
-}
-
-fn required<T>(found: Option<T>, optional: Option<bool>, what: String) -> Result<Option<T>, Problem> {
-    if found.is_none() && optional != Some(true) {
-        return Err(Problem::retry(RUNNER_FAILED, format!("{what}, which spec.runnerPodTemplate names, is not found")));
-    }
-    Ok(found)
 }
 
 /// Kubernetes' rule: `$(NAME)` is an earlier variable if there is one, and `$$` is `$`.

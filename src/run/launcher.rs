@@ -74,6 +74,14 @@ impl Launcher {
         }
     }
 
+    /// Whether a pod that is not furrow's, such as tofu-controller's, runs under the runner's name.
+    pub async fn has_namesake(&self, key: &ObjectKey) -> Result<bool, Problem> {
+        match self {
+            Self::Pod(pods) => pods.has_namesake(key).await,
+            Self::Process(_) => Ok(false),
+        }
+    }
+
     /// The objects that have a runner.
     pub async fn list(&self) -> Result<Vec<ObjectKey>, Problem> {
         match self {

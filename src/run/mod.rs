@@ -18,12 +18,13 @@ mod uploads;
 
 pub use api::router;
 pub use blueprint::Blueprint;
-pub use commit::end_apply;
+pub use commit::{Ending, end_apply};
 pub use defaults::RunnerDefaults;
 pub use environment::Environment;
 pub use launcher::{Endpoint, Health, Launcher, Runner};
-pub use order::{Approved, Order, Priority, Purpose};
+pub use order::{Approved, Consent, Order, Priority, Purpose};
 pub use pod::PodLauncher;
+pub use pod_spec::name as pod_name;
 pub use process::ProcessLauncher;
 pub use queue::{Limits, Phase, Snapshot};
 pub use runs::{Outcome, Runs};
@@ -33,14 +34,23 @@ use crate::protocol::{Failure, Stage};
 
 /// The reason for anything that keeps a runner from doing its job.
 pub const RUNNER_FAILED: &str = "RunnerFailed";
+pub const PLAN_FAILED: &str = "TFExecPlanFailed";
+pub const APPLY_FAILED: &str = "TFExecApplyFailed";
+pub const WEBHOOK_FAILED: &str = "PostPlanningWebhookFailed";
 
 /// A runner's failure, under tofu-controller's reasons.
 pub fn problem_of(failure: &Failure) -> Problem {
     let (reason, doing) = match failure.stage {
-        Stage::Source => ("ArtifactFailed", "error preparing the source"),
-        Stage::Init => ("TFExecInitFailed", "error running Init"),
-        Stage::Plan => ("TFExecPlanFailed", "error running Plan"),
-        Stage::Apply | Stage::Interrupted => ("TFExecApplyFailed", "error running Apply"),
+        Stage::Source => ("ArtifactFailed", "error preparing the source: "),
+        Stage::Variables => ("VarsGenerationFailed", ""),
+        Stage::Template => ("TemplateGenerationFailed", ""),
+        Stage::Init => ("TFExecInitFailed", "error running Init: "),
+        Stage::Workspace => ("SelectWorkspaceFailed", ""),
+        Stage::Plan => (PLAN_FAILED, "error running Plan: "),
+        Stage::Webhook => (WEBHOOK_FAILED, ""),
+        Stage::Output => ("TFExecOutputFailed", "error running Output: "),
+        Stage::Glass => ("BreakTheGlassEnded", "Breaking the glass: "),
+        Stage::Apply | Stage::Interrupted => (APPLY_FAILED, "error running Apply: "),
     };
-    Problem::retry(reason, format!("{doing}: {}", failure.message))
+    Problem::retry(reason, format!("{doing}{}", failure.message))
 }

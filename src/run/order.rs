@@ -5,6 +5,8 @@ use std::fs::File;
 use jiff::Timestamp;
 
 use super::Blueprint;
+use crate::api::{ABANDON_ANNOTATION, ADOPT_LABEL, APPROVE_ANNOTATION, BREAK_GLASS_ANNOTATION, Terraform};
+use crate::live::Live;
 use crate::protocol::Job;
 use crate::store::{Basis, Hold, Plan};
 
@@ -31,10 +33,24 @@ pub struct Approved {
     /// What the plan was held for.
     pub hold: Option<Hold>,
     pub not_after: Timestamp,
-    /// The generation covers `approvePlan`, `suspend` and deletion.
-    pub generation: Option<i64>,
-    pub approve_annotation: Option<String>,
-    pub abandon_annotation: Option<String>,
+    pub consent: Consent,
+}
+
+/// All of an object that has a say in whether a plan may be applied.
+#[derive(PartialEq, Eq)]
+pub struct Consent {
+    /// It covers `approvePlan`, `suspend` and deletion.
+    generation: Option<i64>,
+    marks: [Option<String>; 4],
+}
+
+impl Consent {
+    pub fn of(object: &Live<Terraform>) -> Self {
+        let annotations = [APPROVE_ANNOTATION, ABANDON_ANNOTATION, BREAK_GLASS_ANNOTATION];
+        let [approve, abandon, glass] = annotations.map(|name| object.annotation(name));
+        let marks = [approve, abandon, glass, object.label(ADOPT_LABEL)].map(|mark| mark.map(str::to_owned));
+        Self { generation: object.metadata().generation, marks }
+    }
 }
 
 /// The first goes first.

@@ -37,6 +37,11 @@ impl PodLauncher {
         }))
     }
 
+    pub(super) async fn has_namesake(&self, key: &ObjectKey) -> Result<bool, Problem> {
+        let pod = self.pods(key).get_metadata_opt(&pod_spec::name(key)).await.map_err(failed("read the runner pod"))?;
+        Ok(pod.is_some_and(|pod| store::owner_of(&pod.metadata).as_ref() != Some(key)))
+    }
+
     pub(super) async fn list(&self) -> Result<Vec<ObjectKey>, Problem> {
         let runners = ListParams::default().labels(&store::role_selector(Role::Runner));
         let pods =
@@ -54,7 +59,13 @@ impl PodLauncher {
         let (id, config) = shared.endpoint.enrol(key, pod_spec::work_dir(key));
         let identity = Identity { id: &id, fingerprint };
         let pod = pod_spec::build(blueprint, &shared.defaults, &self.image, &identity);
-        let pod = self.pods(key).create(&post_params(), &pod).await.map_err(failed("create the runner pod"))?;
+        let pod = match self.pods(key).create(&post_params(), &pod).await {
+            Err(error) if api_error::is_conflict(&error) => {
+                let message = format!("pod {} is not furrow's: delete it once it is idle", pod.name_any());
+                return Err(Problem::retry(RUNNER_FAILED, message));
+            }
+            created => created.map_err(failed("create the runner pod"))?,
+        };
 
         // Made second, so that it can be owned by the pod and go with it. The kubelet waits for it.
         let mut metadata = Role::Runner.metadata(&key.name, identity.secret_name(key));

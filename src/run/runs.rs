@@ -20,6 +20,7 @@ use crate::conditions::Problem;
 use crate::metrics::Metrics;
 use crate::object_key::ObjectKey;
 use crate::protocol::Report;
+use crate::store::StateView;
 
 /// How a plan ended, or why an apply didn't begin. An apply that began ends in the ledger.
 pub struct Outcome {
@@ -35,6 +36,8 @@ struct Inner {
     refused_uploads: HashMap<ObjectKey, Problem>,
     /// A line that is yet to reach a runner's log, and that runner's id.
     captions: HashMap<ObjectKey, (String, String)>,
+    /// What a runner last saw in a backend of the object's own.
+    views: HashMap<ObjectKey, Arc<StateView>>,
 }
 
 pub struct Runs {
@@ -60,8 +63,8 @@ impl Runs {
         wake: UnboundedSender<ObjectKey>,
         metrics: Arc<Metrics>,
     ) -> Self {
-        let (outcomes, refused_uploads, captions) = Default::default();
-        let inner = Mutex::new(Inner { queue: Queue::new(limits), outcomes, refused_uploads, captions });
+        let (outcomes, refused_uploads, captions, views) = Default::default();
+        let inner = Mutex::new(Inner { queue: Queue::new(limits), outcomes, refused_uploads, captions, views });
         Self {
             client,
             launcher,
@@ -118,6 +121,7 @@ impl Runs {
             inner.outcomes.remove(key);
             inner.refused_uploads.remove(key);
             inner.captions.remove(key);
+            inner.views.remove(key);
             inner.queue.runs.remove(key);
             inner.queue.lingering.remove(key);
             inner.queue.places.remove(key);
@@ -246,6 +250,16 @@ impl Runs {
         self.lock().captions.remove(key).filter(|(_, meant_for)| meant_for == runner).map(|(line, _)| line)
     }
 
+    pub fn view(&self, key: &ObjectKey) -> Option<Arc<StateView>> {
+        self.lock().views.get(key).cloned()
+    }
+
+    pub fn set_view(&self, key: &ObjectKey, view: Option<StateView>) {
+        let views = &mut self.lock().views;
+        views.remove(key);
+        views.extend(view.map(|view| (key.clone(), Arc::new(view))));
+    }
+
     pub fn refused_upload(&self, key: &ObjectKey) -> Option<Problem> {
         self.lock().refused_uploads.get(key).cloned()
     }
@@ -298,7 +312,7 @@ impl Runs {
         self.edit(|inner| inner.queue.runs.get_mut(key).filter(|run| run.order.job.run == id).map(change))
     }
 
-    pub(super) fn wake(&self, key: &ObjectKey) {
+    pub fn wake(&self, key: &ObjectKey) {
         // It fails only during shutdown.
         let _ = self.wake.send(key.clone());
     }

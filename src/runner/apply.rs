@@ -5,9 +5,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio_util::sync::CancellationToken;
 
-use super::engine::Output;
+use super::backend::{self, ERRORED_STATE};
+use super::engine::{Finished, Output};
 use super::link::Refusal;
-use super::module::{PLAN_FILE, STATE_FILE};
+use super::module::PLAN_FILE;
+use super::outcome;
 use super::session::{Session, at};
 use crate::protocol::{Failure, PlanFiles, Report, Stage, is_state};
 
@@ -18,26 +20,60 @@ const HANDLED_ERROR: i32 = 1;
 pub async fn run(session: &mut Session<'_>, plan_id: &str, plan: &PlanFiles) -> Result<Report, Failure> {
     println!("\nfurrow: applying {plan_id} for {}", session.job.revision);
     if session.prepare().await?.configuration != plan.companion.effects.configuration {
-        let message = "a fetched module or provider has changed since the plan was made".to_owned();
+        let message = "a fetched module, a provider or the CLI has changed since the plan was made".to_owned();
         return Err(Failure { stage: Stage::Init, message });
     }
     session.workspace.unpack(&plan.companion.written.0[..], |_| true).map_err(at(Stage::Source))?;
     session.module().write(PLAN_FILE, &plan.plan.0).map_err(at(Stage::Source))?;
 
-    let mut courier = Courier { session, sent: session.job.state.0.clone() };
+    let state = match session.job.setup.backend {
+        None => Some(apply_on_file(session).await?),
+        Some(_) => {
+            apply_on_backend(session).await?;
+            // The apply stands without it: a controller that has seen no state asks for a check.
+            outcome::pull_state(session).await.ok()
+        }
+    };
+    let unhealthy = match state {
+        Some(state) => outcome::unhealthy(session, &state).await,
+        None => None,
+    };
+    Ok(Report::Applied { unhealthy })
+}
+
+/// Returns the final state.
+async fn apply_on_file(session: &Session<'_>) -> Result<Bytes, Failure> {
+    let file = backend::state_file(&session.job.setup);
+    let mut courier = Courier { session, file: &file, sent: session.job.state.0.clone() };
     let ended = CancellationToken::new();
     let applying = async {
-        let finished = session.spawn_cli(&["apply", "-no-color", "-input=false", PLAN_FILE], Output::Show).await;
+        let finished = apply(session).await;
         ended.cancel();
         finished
     };
     let (finished, ()) = tokio::join!(applying, courier.follow(&ended));
     let has_final_state = courier.send_if_new().await.map_err(at(Stage::Interrupted))?;
+    judge(&finished?, has_final_state).map(|()| courier.sent)
+}
 
-    let finished = finished.map_err(at(Stage::Apply))?;
+async fn apply_on_backend(session: &Session<'_>) -> Result<(), Failure> {
+    let finished = apply(session).await?;
+    let mut courier = Courier { session, file: ERRORED_STATE, sent: Bytes::new() };
+    let was_refused = courier.send_if_new().await.map_err(at(Stage::Interrupted))?;
+    judge(&finished, !was_refused)
+}
+
+async fn apply(session: &Session<'_>) -> Result<Finished, Failure> {
+    let parallelism = session.job.setup.parallelism.map(|most| format!("-parallelism={most}"));
+    let mut arguments = vec!["apply", "-no-color", "-input=false"];
+    arguments.extend(parallelism.as_deref().into_iter().chain([PLAN_FILE]));
+    session.spawn_cli(&arguments, Output::Show).await.map_err(at(Stage::Apply))
+}
+
+fn judge(finished: &Finished, is_state_stored: bool) -> Result<(), Failure> {
     let stage = match finished.status.code() {
-        Some(0) if has_final_state => return Ok(Report::Applied),
-        Some(HANDLED_ERROR) if has_final_state && !finished.could_not_write_state() => Stage::Apply,
+        Some(0) if is_state_stored => return Ok(()),
+        Some(HANDLED_ERROR) if is_state_stored && !finished.could_not_write_state() => Stage::Apply,
         _ => Stage::Interrupted,
     };
     Err(Failure { stage, message: finished.complaint() })
@@ -45,6 +81,7 @@ pub async fn run(session: &mut Session<'_>, plan_id: &str, plan: &PlanFiles) -> 
 
 struct Courier<'a> {
     session: &'a Session<'a>,
+    file: &'a str,
     sent: Bytes,
 }
 
@@ -63,8 +100,7 @@ impl Courier<'_> {
 
     /// Says whether the file was a whole state. The CLI rewrites it in place, so it often isn't.
     async fn send_if_new(&mut self) -> Result<bool, Refusal> {
-        let file = self.session.module().read(STATE_FILE).ok();
-        let Some(state) = file.filter(|file| is_state(file)) else {
+        let Some(state) = self.session.module().read(self.file).ok().filter(|file| is_state(file)) else {
             return Ok(false);
         };
         if state != self.sent {

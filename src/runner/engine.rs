@@ -11,9 +11,12 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use tokio::process::{Child, Command};
 use tokio_util::sync::CancellationToken;
 
+use super::backend;
 use super::mask::Mask;
-use crate::protocol::is_reserved_variable;
+use super::module::CLI_CONFIG_FILE;
+use crate::protocol::{Setup, is_reserved_variable};
 
+pub const BACKEND_SETTING: &str = "-backend-config=";
 /// In tofu-controller's order of preference.
 const NAMES: [&str; 2] = ["terraform", "tofu"];
 /// Picks one of them, where both are installed.
@@ -25,6 +28,8 @@ const MOST_ERROR_TEXT: usize = 64 * 1024;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Output {
     Show,
+    /// Also keeps what was shown.
+    ShowAndKeep,
     /// For output that is data, and as secret as the state.
     Capture,
 }
@@ -53,6 +58,7 @@ impl Finished {
 
 pub struct Engine<'a> {
     pub folder: &'a Path,
+    pub setup: &'a Setup,
     pub mask: &'a Mask,
     pub stop: &'a CancellationToken,
 }
@@ -66,8 +72,12 @@ impl Engine<'_> {
         if name == "terraform" {
             refuse_tofu_only_files(self.folder)?;
         }
-        if output == Output::Show {
-            println!("\n$ {name} {}", arguments.join(" "));
+        if output != Output::Capture {
+            let shown = arguments.iter().map(|argument| match argument.strip_prefix(BACKEND_SETTING) {
+                Some(setting) => format!("{BACKEND_SETTING}{}=***", setting.split('=').next().unwrap_or_default()),
+                None => (*argument).to_owned(),
+            });
+            println!("\n$ {name} {}", shown.collect::<Vec<_>>().join(" "));
         }
         let mut child = self.command(&program).args(arguments).spawn()?;
         let (out, err) = (child.stdout.take(), child.stderr.take());
@@ -75,8 +85,12 @@ impl Engine<'_> {
         let reading = async {
             tokio::join!(
                 each_line(out, |line| match output {
-                    Output::Show => print!("{}", self.mask.apply(&String::from_utf8_lossy(line))),
                     Output::Capture => stdout.extend_from_slice(line),
+                    shown => {
+                        let line = self.mask.apply(&String::from_utf8_lossy(line));
+                        show(&line);
+                        stdout.extend(if shown == Output::ShowAndKeep { line.as_bytes() } else { &[] });
+                    }
                 }),
                 // By paragraph, since the CLI wraps its errors in the middle of a value.
                 each_line(err, |line| {
@@ -94,7 +108,7 @@ impl Engine<'_> {
 
     fn show_error(&self, text: &str, kept: &mut String) {
         let text = self.mask.apply(text);
-        print!("{text}");
+        show(&text);
         keep_tail(kept, &text);
     }
 
@@ -104,7 +118,9 @@ impl Engine<'_> {
         for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_reserved_variable)) {
             command.env_remove(name);
         }
-        command.env("TF_IN_AUTOMATION", "1").env("TF_WORKSPACE", "default").env("CHECKPOINT_DISABLE", "1");
+        command.env("TF_IN_AUTOMATION", "1").env("CHECKPOINT_DISABLE", "1");
+        command.envs(backend::fixed_workspace(self.setup).map(|name| ("TF_WORKSPACE", name)));
+        command.envs(self.setup.cli_config.as_ref().map(|_| ("TF_CLI_CONFIG_FILE", self.folder.join(CLI_CONFIG_FILE))));
         command.current_dir(self.folder).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -133,7 +149,7 @@ impl Engine<'_> {
     }
 }
 
-fn find_program() -> io::Result<(&'static str, PathBuf)> {
+pub fn find_program() -> io::Result<(&'static str, PathBuf)> {
     let path = env::var_os("PATH").unwrap_or_default();
     let is_program = |file: &Path| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
     let choice = env::var_os(CHOICE).unwrap_or_default();
@@ -145,6 +161,13 @@ fn find_program() -> io::Result<(&'static str, PathBuf)> {
         .flat_map(|name| env::split_paths(&path).map(move |folder| (*name, folder.join(name))))
         .find(|(_, file)| is_program(file))
         .ok_or_else(|| io::Error::other(format!("no {} on the runner's PATH, {}", names.join(" or "), path.display())))
+}
+
+/// tofu-controller's switch, for those whose logs must not hold a plan.
+fn show(text: &str) {
+    if env::var_os("DISABLE_TF_LOGS").is_none_or(|value| value != "1") {
+        print!("{text}");
+    }
 }
 
 /// Terraform skips such a file, and would plan to destroy what it declares.

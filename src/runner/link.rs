@@ -3,16 +3,18 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
 use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode};
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 
-use crate::protocol::{Job, POLL_TIME, Report, RunnerConfig};
+use crate::protocol::{Job, LARGEST_FILE, POLL_TIME, Report, RunnerConfig};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+/// Nothing is lost with a view, so its run is not held up for long.
+const VIEW_PATIENCE: Duration = Duration::from_secs(30);
 
 /// An answer that asking again won't change.
 #[derive(Debug, thiserror::Error)]
@@ -77,6 +79,12 @@ impl Link {
     pub async fn send_state(&self, run: &str, state: Bytes) -> Result<(), Refusal> {
         let request = async || self.send(self.client.put(self.run_url(run, "state")).body(state.clone())).await;
         self.persist(Duration::MAX, request).await.map(drop)
+    }
+
+    pub async fn send_view(&self, run: &str, state: Bytes) -> anyhow::Result<()> {
+        ensure!(state.len() <= LARGEST_FILE, "the state is over {} MiB", LARGEST_FILE >> 20);
+        let request = async || self.send(self.client.put(self.run_url(run, "view")).body(state.clone())).await;
+        Ok(self.persist(VIEW_PATIENCE, request).await.map(drop)?)
     }
 
     pub async fn send_report(&self, run: &str, report: &Report) -> Result<(), Refusal> {

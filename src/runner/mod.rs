@@ -1,14 +1,18 @@
 //! Carries out jobs with the CLI, one at a time, for one object. Knows nothing of Kubernetes.
 
 mod apply;
+mod backend;
 mod effects;
 mod engine;
+mod glass;
 mod health;
 mod install;
 mod link;
+mod mapped;
 mod mask;
 mod module;
 mod outbound;
+mod outcome;
 mod plan;
 mod session;
 mod template;
@@ -71,6 +75,7 @@ async fn carry_out(mut session: Session<'_>) -> Report {
     let result = match &job.task {
         Task::Plan(task) => plan::run(&mut session, task).await,
         Task::Apply { plan_id, plan } => apply::run(&mut session, plan_id, plan).await,
+        Task::BreakGlass => glass::run(&mut session).await,
     };
     result.unwrap_or_else(|mut failure| {
         // Many failures are the CLI asking for `init`.
@@ -85,7 +90,7 @@ async fn deliver(link: &Link, job: &Job, report: &Report, stop: &CancellationTok
     let sending = link.send_report(&job.run, report);
     let sent = match job.task {
         // A plan can be made again. The end of an apply is worth the whole grace period.
-        Task::Plan(_) => stop.run_until_cancelled(sending).await,
+        Task::Plan(_) | Task::BreakGlass => stop.run_until_cancelled(sending).await,
         Task::Apply { .. } => Some(sending.await),
     };
     if let Some(Err(refusal)) = sent {

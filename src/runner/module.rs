@@ -3,46 +3,37 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
 
+use super::backend;
 use crate::digest::Fingerprint;
 use crate::protocol::Job;
 
-// Paths that the CLI sees are relative: a saved plan records its backend's path.
-pub const STATE_FILE: &str = ".furrow/terraform.tfstate";
 pub const PLAN_FILE: &str = ".furrow/tfplan";
 pub const OWN_FOLDER: &str = ".furrow";
 const LOCK_FILE: &str = ".terraform.lock.hcl";
 const MODULES_FOLDER: &str = ".terraform/modules";
-const VARIABLES_FILE: &str = "generated.auto.tfvars.json";
-/// Of several override files, the last by name wins.
-const OVERRIDE_FILE: &str = "zzz_furrow_override.tf";
+pub const CLI_CONFIG_FILE: &str = ".furrow/cli.tfrc";
 
 /// What the last good `init` ran for, and what it left.
 #[derive(Clone)]
 pub struct Initialized {
     pub inputs: String,
     pub provider_lock: String,
-    /// A digest of the lock and the fetched modules.
+    pub engine: &'static str,
+    /// A digest of those two and the fetched modules.
     pub configuration: String,
 }
 
 pub struct Module(pub PathBuf);
 
 impl Module {
-    /// Writes the job's state, backend, variables and lock.
+    /// Writes the job's backend, CLI configuration and lock.
     pub fn furnish(&self, job: &Job) -> io::Result<()> {
         remove(&self.0.join(OWN_FOLDER))?;
-        // `init` would offer to migrate a committed state.
-        remove(&self.0.join("terraform.tfstate"))?;
         fs::create_dir(self.0.join(OWN_FOLDER))?;
-        self.write(STATE_FILE, &job.state.0)?;
-        self.write(
-            OVERRIDE_FILE,
-            format!("terraform {{\n  backend \"local\" {{\n    path = \"{STATE_FILE}\"\n  }}\n}}\n"),
-        )?;
-        self.write(VARIABLES_FILE, serde_json::to_vec(&job.variables)?)?;
+        backend::furnish(self, job)?;
+        job.setup.cli_config.iter().try_for_each(|config| self.write(CLI_CONFIG_FILE, &config.0))?;
         match job.provider_lock.as_deref() {
             None => Ok(()),
             Some("") => remove(&self.0.join(LOCK_FILE)),
@@ -66,19 +57,13 @@ impl Module {
     }
 
     /// Reads what `init` has just left.
-    pub fn after_init(&self, inputs: &str) -> io::Result<Initialized> {
-        let chosen: Value = serde_json::from_slice(&self.read(".terraform/terraform.tfstate")?)?;
-        if chosen["backend"]["type"] != "local" || chosen["backend"]["config"]["path"] != STATE_FILE {
-            return Err(io::Error::other(format!(
-                "an override file sets a backend in place of furrow's: rename it to sort before {OVERRIDE_FILE}"
-            )));
-        }
+    pub fn after_init(&self, inputs: &str, engine: &'static str) -> io::Result<Initialized> {
         let provider_lock = match fs::read_to_string(self.0.join(LOCK_FILE)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
             lock => lock?,
         };
-        let configuration = self.fetched_modules()?.add(&provider_lock).finish();
-        Ok(Initialized { inputs: inputs.to_owned(), provider_lock, configuration })
+        let configuration = self.fetched_modules()?.add(&provider_lock).add(engine).finish();
+        Ok(Initialized { inputs: inputs.to_owned(), provider_lock, engine, configuration })
     }
 
     fn fetched_modules(&self) -> io::Result<Fingerprint> {

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::effects::{self, differences};
-use super::engine::Output;
+use super::engine::{Finished, Output};
 use super::module::{Initialized, PLAN_FILE};
 use super::session::{Session, at};
+use super::{outcome, webhook};
 use crate::protocol::{
-    Effects, Failure, LARGEST_FILE, PlanCompanion, PlanFiles, PlanTask, Report, Stage, Summary, WaitingPlan,
+    Blob, Effects, Failure, LARGEST_FILE, PlanCompanion, PlanFiles, PlanTask, Readable, Report, Stage, Summary,
+    WaitingPlan, lock_in,
 };
 
 /// The exit code of a plan with changes, under `-detailed-exitcode`.
@@ -19,6 +21,8 @@ const CLOCK_TICK: Duration = Duration::from_secs(1);
 struct Changes {
     summary: Summary,
     effects: Effects,
+    text: Vec<u8>,
+    json: Vec<u8>,
 }
 
 pub async fn run(session: &mut Session<'_>, task: &PlanTask) -> Result<Report, Failure> {
@@ -26,61 +30,123 @@ pub async fn run(session: &mut Session<'_>, task: &PlanTask) -> Result<Report, F
     let initialized = session.prepare().await?;
     let before = session.workspace.snapshot().map_err(at(Stage::Plan))?;
     let mut changes = plan(session, task, &initialized).await?;
+    let setup = &session.job.setup;
+    let state = match setup.backend {
+        Some(_) => outcome::pull_state(session).await?,
+        None => session.job.state.0.clone(),
+    };
 
-    if let (Some(first), Some(waiting)) = (&changes, &task.waiting)
-        && first.effects != waiting.effects
-        && first.effects.configuration == waiting.effects.configuration
-    {
-        let mut unstable = waiting.unstable.clone();
-        if !differs_only_in(&first.effects, waiting, &unstable) {
-            println!("\nfurrow: this differs from the waiting plan; planning again to see if every plan does");
-            tokio::time::sleep(CLOCK_TICK).await;
-            let second = plan(session, task, &initialized).await?;
-            unstable.extend(second.iter().flat_map(|second| differences(&first.effects, &second.effects)));
-            changes = second;
-        }
-        if changes.as_ref().is_some_and(|newest| differs_only_in(&newest.effects, waiting, &unstable)) {
-            return Ok(Report::Unstable { attributes: unstable });
-        }
+    let mut unstable = None;
+    if let Some(waiting) = &task.waiting {
+        unstable = find_unstable(session, task, &initialized, waiting, &mut changes).await?;
+    }
+    if changes.is_some() || (task.is_first && !task.destroy) {
+        consult_webhooks(session, changes.as_ref()).await?;
+    }
+    if let Some(attributes) = unstable {
+        return Ok(Report::Unstable { attributes });
     }
 
-    let files = |effects: Effects| {
+    let files = |effects: Effects, readable: Option<Vec<u8>>| {
         let plan = session.module().read(PLAN_FILE).map_err(at(Stage::Plan))?;
         let written = session.workspace.pack_written_since(&before).map_err(at(Stage::Plan))?;
-        if plan.len() + written.len() > LARGEST_FILE {
+        if plan.len() + written.len() + readable.as_ref().map_or(0, Vec::len) > LARGEST_FILE {
             let message = format!("the plan and the files that it wrote are over {} MiB", LARGEST_FILE >> 20);
             return Err(Failure { stage: Stage::Plan, message });
         }
-        let provider_lock = initialized.provider_lock.clone();
-        let companion = PlanCompanion { effects, provider_lock, written: written.into() };
-        Ok(Box::new(PlanFiles { plan: plan.into(), companion }))
+        let (provider_lock, engine) = (initialized.provider_lock.clone(), initialized.engine.into());
+        let companion = PlanCompanion { effects, provider_lock, engine, written: written.into() };
+        Ok(Box::new(PlanFiles { plan: plan.into(), companion, readable: readable.map(Blob::from) }))
     };
     Ok(match changes {
-        Some(Changes { summary, effects }) => Report::Changes { summary, plan: files(effects)? },
+        Some(Changes { summary, effects, text, json }) => {
+            let readable = setup.readable.map(|form| if form == Readable::Json { json } else { text });
+            Report::Changes { summary, plan: files(effects, readable)? }
+        }
         None => {
             let none = Effects { configuration: initialized.configuration.clone(), ..Effects::default() };
-            let plan = task.send_unchanged.then(|| files(none)).transpose()?;
-            Report::Unchanged { provider_lock: initialized.provider_lock, plan }
+            let plan = task.send_unchanged.then(|| files(none, None)).transpose()?;
+            // A plan that is sent is applied next, and the checks follow that.
+            let unhealthy = if plan.is_none() { outcome::unhealthy(session, &state).await } else { None };
+            Report::Unchanged { provider_lock: initialized.provider_lock, plan, unhealthy }
         }
     })
 }
 
+/// The attributes that differ in every plan, if `changes` differs from the waiting plan in those alone.
+async fn find_unstable(
+    session: &Session<'_>,
+    task: &PlanTask,
+    initialized: &Initialized,
+    waiting: &WaitingPlan,
+    changes: &mut Option<Changes>,
+) -> Result<Option<BTreeSet<String>>, Failure> {
+    let is_comparable =
+        |it: &&Changes| it.effects != waiting.effects && it.effects.configuration == waiting.effects.configuration;
+    let Some(first) = changes.as_ref().filter(is_comparable) else { return Ok(None) };
+    let differs_only_in =
+        |it: &Changes, names: &BTreeSet<_>| differences(&it.effects, &waiting.effects).is_subset(names);
+    let mut unstable = waiting.unstable.clone();
+    if !differs_only_in(first, &unstable) {
+        println!("\nfurrow: this differs from the waiting plan; planning again to see if every plan does");
+        tokio::time::sleep(CLOCK_TICK).await;
+        let second = plan(session, task, initialized).await?;
+        unstable.extend(second.iter().flat_map(|second| differences(&first.effects, &second.effects)));
+        *changes = second;
+    }
+    Ok(changes.as_ref().is_some_and(|newest| differs_only_in(newest, &unstable)).then_some(unstable))
+}
+
 /// One `plan`, and `show` only if there is something to show.
 async fn plan(session: &Session<'_>, task: &PlanTask, initialized: &Initialized) -> Result<Option<Changes>, Failure> {
-    let mut arguments = vec!["plan", "-no-color", "-input=false", "-detailed-exitcode", "-out", PLAN_FILE];
-    arguments.extend(task.destroy.then_some("-destroy"));
-    let planned = session.cli(Stage::Plan, &arguments, Output::Show, &[0, HAS_CHANGES]).await?;
+    let planned = match run_plan(session, task).await {
+        Err(failure) if break_lock(session, &failure).await? => run_plan(session, task).await?,
+        planned => planned?,
+    };
     if planned.status.success() {
         return Ok(None);
     }
-    let shown = session.cli(Stage::Plan, &["show", "-no-color", "-json", PLAN_FILE], Output::Capture, &[0]).await?;
-    let (mut summary, changes) = effects::read(&shown.stdout).map_err(at(Stage::Plan))?;
+    let json = show_json(session).await?;
+    let (mut summary, changes) = effects::read(&json).map_err(at(Stage::Plan))?;
     // An address can hold a variable's value, as the key of a `for_each`.
     summary.examples.iter_mut().for_each(|example| *example = session.mask.apply(example));
     let changes = effects::rename(changes, |name| session.mask.apply(name));
-    Ok(Some(Changes { summary, effects: Effects { configuration: initialized.configuration.clone(), changes } }))
+    let effects = Effects { configuration: initialized.configuration.clone(), changes };
+    Ok(Some(Changes { summary, effects, text: planned.stdout, json }))
 }
 
-fn differs_only_in(effects: &Effects, waiting: &WaitingPlan, unstable: &BTreeSet<String>) -> bool {
-    differences(effects, &waiting.effects).is_subset(unstable)
+async fn run_plan(session: &Session<'_>, task: &PlanTask) -> Result<Finished, Failure> {
+    let setup = &session.job.setup;
+    let flags: Vec<String> = (setup.targets.iter().map(|target| format!("-target={target}")))
+        .chain(setup.backend.iter().flat_map(|own| own.lock_flags.clone()))
+        .collect();
+    let mut arguments = vec!["plan", "-no-color", "-input=false", "-detailed-exitcode", "-out", PLAN_FILE];
+    arguments.extend(task.destroy.then_some("-destroy").into_iter().chain(flags.iter().map(String::as_str)));
+    let output = if setup.readable == Some(Readable::Text) { Output::ShowAndKeep } else { Output::Show };
+    session.cli(Stage::Plan, &arguments, output, &[0, HAS_CHANGES]).await
+}
+
+/// Says whether `failure` came from a lock that may be broken, and now is.
+async fn break_lock(session: &Session<'_>, failure: &Failure) -> Result<bool, Failure> {
+    let may_break = |(id, who): &(&str, &str)| session.job.setup.backend.iter().any(|own| own.unlock.allows(id, who));
+    let Some((id, _)) = lock_in(&failure.message).filter(may_break) else { return Ok(false) };
+    session.cli(Stage::Plan, &["force-unlock", "-no-color", "-force", "--", id], Output::Show, &[0]).await?;
+    Ok(true)
+}
+
+async fn show_json(session: &Session<'_>) -> Result<Vec<u8>, Failure> {
+    Ok(session.cli(Stage::Plan, &["show", "-no-color", "-json", PLAN_FILE], Output::Capture, &[0]).await?.stdout)
+}
+
+async fn consult_webhooks(session: &Session<'_>, changes: Option<&Changes>) -> Result<(), Failure> {
+    let setup = &session.job.setup;
+    if setup.webhooks.is_empty() {
+        return Ok(());
+    }
+    let json = match changes {
+        Some(changes) => &changes.json,
+        None => &show_json(session).await?,
+    };
+    let verdict = session.stop.run_until_cancelled(webhook::consult(&setup.webhooks, &setup.object, json)).await;
+    verdict.unwrap_or_else(|| Err("the runner was stopped".into())).map_err(at(Stage::Webhook))
 }

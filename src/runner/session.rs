@@ -5,12 +5,13 @@ use std::fmt::Display;
 use anyhow::ensure;
 use tokio_util::sync::CancellationToken;
 
-use super::engine::{Engine, Finished, Output};
+use super::engine::{self, BACKEND_SETTING, Engine, Finished, Output};
 use super::link::Link;
 use super::mask::Mask;
 use super::module::{Initialized, Module};
 use super::workspace::Workspace;
-use crate::protocol::{Failure, Job, Stage};
+use super::{backend, variables};
+use crate::protocol::{DEFAULT_WORKSPACE, Failure, Job, Stage};
 
 pub struct Session<'a> {
     pub job: &'a Job,
@@ -35,9 +36,15 @@ impl Session<'_> {
         let stop = self.stop;
         let fetched = stop.run_until_cancelled(self.fetch_source()).await;
         fetched.ok_or("the runner was stopped").map_err(at(Stage::Source))?.map_err(at(Stage::Source))?;
-        self.module().furnish(self.job).map_err(at(Stage::Source))?;
+        let (job, module) = (self.job, self.module());
+        self.workspace.mapped.replace(&job.setup.files, &module.0).map_err(at(Stage::Source))?;
+        module.furnish(job).map_err(at(Stage::Source))?;
+        self.workspace.copy_variable_files(job).map_err(at(Stage::Variables))?;
+        variables::write(&module, &job.setup.variables).map_err(|error| match error {
+            variables::Error::Variables(message) => Failure { stage: Stage::Variables, message },
+            variables::Error::Template(message) => Failure { stage: Stage::Template, message },
+        })?;
 
-        let job = self.job;
         let serves =
             |done: &Initialized| done.inputs == job.inputs && job.provider_lock.as_ref() == Some(&done.provider_lock);
         let initialized = match self.workspace.initialized.take().filter(serves) {
@@ -64,7 +71,9 @@ impl Session<'_> {
     }
 
     pub async fn spawn_cli(&self, arguments: &[&str], output: Output) -> std::io::Result<Finished> {
-        Engine { folder: &self.module().0, mask: &self.mask, stop: self.stop }.run(arguments, output).await
+        Engine { folder: &self.module().0, setup: &self.job.setup, mask: &self.mask, stop: self.stop }
+            .run(arguments, output)
+            .await
     }
 
     async fn fetch_source(&mut self) -> anyhow::Result<()> {
@@ -79,10 +88,20 @@ impl Session<'_> {
     }
 
     async fn init(&self) -> Result<Initialized, Failure> {
-        self.module().drop_fetched_modules().map_err(at(Stage::Init))?;
-        let mut arguments = vec!["init", "-no-color", "-input=false", "-reconfigure"];
-        arguments.extend(self.job.provider_lock.is_none().then_some("-upgrade"));
+        let (module, setup) = (self.module(), &self.job.setup);
+        module.drop_fetched_modules().and_then(|()| backend::forget_choices(&module)).map_err(at(Stage::Init))?;
+        let settings = setup.backend.iter().flat_map(|own| &own.settings);
+        let settings: Vec<_> = settings.map(|(name, value)| format!("{BACKEND_SETTING}{name}={value}")).collect();
+        let mut arguments = vec!["init", "-no-color", "-input=false"];
+        arguments.extend((setup.upgrade && self.job.provider_lock.is_none()).then_some("-upgrade"));
+        arguments.extend(settings.iter().map(String::as_str));
         self.cli(Stage::Init, &arguments, Output::Show, &[0]).await?;
-        self.module().after_init(&self.job.inputs).map_err(at(Stage::Init))
+        backend::check_choice(&module, setup).map_err(at(Stage::Init))?;
+        if backend::fixed_workspace(setup).is_none() && setup.workspace != DEFAULT_WORKSPACE {
+            let select = ["workspace", "select", "-no-color", "-or-create", "--", &setup.workspace];
+            self.cli(Stage::Workspace, &select, Output::Show, &[0]).await?;
+        }
+        let (engine, _) = engine::find_program().map_err(at(Stage::Init))?;
+        module.after_init(&self.job.inputs, engine).map_err(at(Stage::Init))
     }
 }

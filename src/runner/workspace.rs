@@ -11,6 +11,7 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use walkdir::{DirEntry, WalkDir};
 
+use super::mapped::Mapped;
 use super::module::{Initialized, Module, OWN_FOLDER, remove};
 use crate::protocol::Job;
 
@@ -22,15 +23,36 @@ pub struct Workspace {
     artifact_digest: Option<String>,
     artifact_files: Vec<PathBuf>,
     pub initialized: Option<Initialized>,
+    pub mapped: Mapped,
 }
 
 impl Workspace {
     pub fn new(root: PathBuf) -> Self {
-        Self { root, artifact_digest: None, artifact_files: Vec::new(), initialized: None }
+        Self { root, artifact_digest: None, artifact_files: Vec::new(), initialized: None, mapped: Mapped::default() }
     }
 
     pub fn module(&self, job: &Job) -> Module {
         Module(self.root.join(&job.path))
+    }
+
+    /// As files that the CLI loads by itself, and last. With `-var-file`, some versions would want
+    /// them again at apply and others would refuse that.
+    pub fn copy_variable_files(&self, job: &Job) -> io::Result<()> {
+        const PREFIX: &str = "zzz_furrow_variables_";
+        let module = self.module(job);
+        for entry in fs::read_dir(&module.0)? {
+            let entry = entry?;
+            if entry.file_name().to_string_lossy().starts_with(PREFIX) {
+                remove(&entry.path())?;
+            }
+        }
+        for (number, file) in job.setup.variable_files.iter().enumerate() {
+            let stem = Path::new(file).file_prefix().unwrap_or_default().to_string_lossy();
+            let ending = if file.ends_with(".json") { ".json" } else { "" };
+            let name = format!("{PREFIX}{number:04}_{stem:.40}.auto.tfvars{ending}");
+            module.write(&name, fs::read(self.root.join(file))?)?;
+        }
+        Ok(())
     }
 
     pub fn forget_init(&mut self) {
@@ -42,8 +64,17 @@ impl Workspace {
     }
 
     pub fn download_path(&self) -> io::Result<tempfile::TempPath> {
-        let beside = self.root.parent().unwrap_or(&self.root);
-        Ok(tempfile::NamedTempFile::new_in(beside)?.into_temp_path())
+        Ok(tempfile::NamedTempFile::new_in(self.beside())?.into_temp_path())
+    }
+
+    /// The folder that the workspace is in.
+    pub fn beside(&self) -> &Path {
+        self.root.parent().unwrap_or(&self.root)
+    }
+
+    /// The next job starts from an empty folder.
+    pub fn discard(&mut self) {
+        self.artifact_digest = None;
     }
 
     /// Swaps the last artifact's files for this one's. Providers and files that runs made stay.

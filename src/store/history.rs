@@ -1,6 +1,7 @@
 //! Which state versions the ledger keeps. Each change returns those that it no longer does.
 
-use super::ledger::{Aside, Ledger, Version};
+use super::Place;
+use super::ledger::{Aside, Hold, HoldReason, Ledger, Version};
 
 const EARLIER_STATES_KEPT: usize = 3;
 
@@ -31,6 +32,27 @@ impl Ledger {
             }
         };
         self.without_kept(dropped)
+    }
+
+    /// `hold` is for when nothing else calls for one.
+    pub(super) fn relocate(&mut self, place: &Place, hold: Option<Hold>) -> Vec<Version> {
+        if self.apply.is_some() || self.unfinished_write {
+            return Vec::new();
+        }
+        let former = self.place.replace(place.clone());
+        self.hold = self.hold.take().or(hold);
+        if former.is_none_or(|former| former.is_same_state(place)) {
+            return Vec::new();
+        }
+        if self.applies > 0 || self.state.is_some() {
+            let message = "The spec now points at another state. Nothing was copied to it, so what this plan creates \
+                           may exist already";
+            self.hold.take_if(|hold| !hold.reason.doubts_state());
+            self.hold.get_or_insert(Hold { reason: HoldReason::StateMoved, message: message.into() });
+        }
+        self.withdraw_plan();
+        (self.settled, self.last_apply) = (None, None);
+        self.advance_state(None)
     }
 
     /// A state of a lost `run` takes the place of that run's earlier one.

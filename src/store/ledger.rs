@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::names::Role;
 use super::parts::Stored;
-use super::{FAILED, Store, failed};
+use super::{FAILED, Place, Store, failed};
 use crate::api_error;
 use crate::conditions::Problem;
 use crate::digest::{self, Fingerprint};
@@ -20,7 +20,6 @@ use crate::protocol::{Effects, Summary};
 const FORMAT: u32 = 1;
 const KEY: &str = "ledger";
 const UNREADABLE: &str = "LedgerUnreadable";
-const IN_USE: &str = "StateInUse";
 const MOST_ATTEMPTS: usize = 10;
 const ID_DIGITS: usize = 12;
 const LOST_RUNS_KEPT: usize = 8;
@@ -29,8 +28,10 @@ const LOST_RUNS_KEPT: usize = 8;
 #[serde(rename_all = "camelCase")]
 pub struct Ledger {
     format: u32,
-    /// The one object that may write this state.
+    /// The object's whole name, since the Secret's may be cut.
     owner: String,
+    /// Where its state is. `None` until the ledger is first stored.
+    pub place: Option<Place>,
     /// Random. Digests that are shown, such as plan ids, are made under it.
     pub key: String,
     /// How many applies have begun.
@@ -55,6 +56,8 @@ pub struct Ledger {
     /// The inputs that the infrastructure was last known to match. A change under them is drift.
     pub settled: Option<String>,
     pub provider_lock: Option<ProviderLock>,
+    /// The CLI of the last apply that succeeded.
+    pub engine: Option<String>,
     /// The ServiceAccount that a runner last ran under.
     pub service_account: Option<String>,
 }
@@ -105,6 +108,9 @@ pub struct Plan {
     pub confirmed_at: Timestamp,
     pub destroy: bool,
     pub drift: bool,
+    pub engine: String,
+    /// It was approved already when it was last confirmed.
+    pub confirmed_approved: bool,
     /// `None` for a plan that changes nothing.
     pub changes: Option<Summary>,
     /// Attributes that differ in every plan.
@@ -133,6 +139,8 @@ pub struct EndedApply {
     /// What the next plan would start from, if nothing else changed.
     pub left: Basis,
     pub failure: Option<Problem>,
+    /// Why a health check failed after it.
+    pub unhealthy: Option<String>,
 }
 
 /// While there is one, only a plan that is approved by its id is applied.
@@ -147,14 +155,18 @@ pub enum HoldReason {
     ApplyInterrupted,
     StateVanished,
     StateReplaced,
+    StateMoved,
+    StateNotSaved,
     ModuleHasOwnState,
     Takeover,
+    EngineChanged,
+    FirstApply,
 }
 
 impl HoldReason {
     /// Whether resources may exist that the state doesn't record.
     pub fn doubts_state(self) -> bool {
-        matches!(self, Self::ApplyInterrupted | Self::StateVanished | Self::StateReplaced)
+        !matches!(self, Self::ModuleHasOwnState | Self::Takeover | Self::EngineChanged | Self::FirstApply)
     }
 }
 
@@ -170,6 +182,7 @@ impl Ledger {
         Self {
             format: FORMAT,
             owner: owner.to_owned(),
+            place: None,
             key: digest::random_token(),
             applies: 0,
             withdrawals: 0,
@@ -184,6 +197,7 @@ impl Ledger {
             hold: None,
             settled: None,
             provider_lock: None,
+            engine: None,
             service_account: None,
         }
     }
@@ -226,9 +240,12 @@ impl Ledger {
         let Some(apply) = self.apply.take_if(|apply| apply.run == run) else { return };
         let inputs = apply.plan.basis.inputs.clone();
         self.settled = failure.is_none().then(|| inputs.clone());
-        self.hold = hold.or(self.hold.take()).or(apply.hold.clone().filter(|_| failure.is_some()));
+        if failure.is_none() {
+            self.engine = Some(apply.plan.engine.clone());
+        }
+        self.hold = self.hold.take().or(hold).or(apply.hold.clone().filter(|_| failure.is_some()));
         let left = Basis { inputs, state: self.state_digest(), applies: self.applies };
-        self.last_apply = Some(EndedApply { apply, ended_at: now, left, failure });
+        self.last_apply = Some(EndedApply { apply, ended_at: now, left, failure, unhealthy: None });
     }
 
     /// Notes that the runner of the apply `run` can't be found, and so may not have ended.
@@ -238,19 +255,24 @@ impl Ledger {
         self.lost_runs.truncate(LOST_RUNS_KEPT);
     }
 
-    /// Lifts the hold of an interrupted apply, given that its own inputs now plan no change: all that
-    /// it was to create is then in the state. Not while its runner may live.
-    pub fn account_for_interruption(&mut self, inputs: &str) {
+    /// Lifts the holds that are answered when `inputs` plan no change: all that they create is then
+    /// in the state. For an interrupted apply they must be its own, and its runner must have ended.
+    pub fn lift_answered_hold(&mut self, inputs: &str) {
         let is_accounted_for = self.last_apply.as_ref().is_some_and(|last| {
             let is_lost = self.lost_runs.iter().any(|lost| lost.run == last.apply.run);
             last.left.inputs == inputs && !is_lost && last.apply.hold.is_none()
         });
-        self.hold.take_if(|hold| hold.reason == HoldReason::ApplyInterrupted && is_accounted_for);
+        self.hold.take_if(|hold| match hold.reason {
+            HoldReason::ApplyInterrupted | HoldReason::StateNotSaved => is_accounted_for,
+            reason => reason == HoldReason::StateMoved,
+        });
     }
 
     /// Keeps what belongs to the state. With a new key, no old approval fits an object made again.
     fn outlive_owner(&self) -> Self {
         Self {
+            place: self.place.clone(),
+            engine: self.engine.clone(),
             applies: self.applies,
             state: self.state.clone(),
             unfinished_write: self.unfinished_write,
@@ -279,7 +301,7 @@ impl Ledger {
 
 /// Whether the ledger was read, and is of no use to this object.
 pub fn is_ledger_unusable(problem: &Problem) -> bool {
-    [UNREADABLE, IN_USE].contains(&problem.reason.as_str())
+    problem.reason == UNREADABLE
 }
 
 impl Store {
@@ -337,8 +359,8 @@ impl Store {
         let ledger = Ledger::decode(bytes)
             .map_err(|why| Problem::retry(UNREADABLE, format!("can't read the ledger, Secret {name:?}: {why}")))?;
         if ledger.owner != self.names.object {
-            let message = format!("state {:?} belongs to the Terraform object {:?}", self.state_name(), ledger.owner);
-            return Err(Problem::stall(IN_USE, message));
+            let message = format!("the ledger, Secret {name:?}, belongs to the Terraform object {:?}", ledger.owner);
+            return Err(Problem::stall(UNREADABLE, message));
         }
         Ok(Some((ledger, secret)))
     }

@@ -7,19 +7,21 @@ mod ledger;
 mod lock;
 mod names;
 mod parts;
+mod place;
 mod plan;
 mod state;
 mod state_file;
 
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, Client};
 
 pub use ledger::{Apply, Basis, EndedApply, Hold, HoldReason, Ledger, Plan, ProviderLock, is_ledger_unusable};
 pub use lock::Lock;
 pub use names::{Role, owner_of, role_selector};
+pub use place::{Backend, Place};
 pub use state::Standing;
-pub use state_file::{Output, StateFile};
+pub use state_file::{Output, StateFile, StateView};
 
 use self::names::Names;
 use crate::api_error;
@@ -31,16 +33,29 @@ const FAILED: &str = "StorageOperationFailed";
 #[derive(Clone)]
 pub struct Store {
     secrets: Api<Secret>,
+    config_maps: Api<ConfigMap>,
     leases: Api<Lease>,
     names: Names,
 }
 
 impl Store {
-    pub fn new(client: &Client, key: &ObjectKey) -> Self {
+    /// At the place that the ledger records.
+    pub async fn open(client: &Client, key: &ObjectKey) -> Result<(Self, Ledger), Problem> {
+        let store = Self::new(client, key);
+        let ledger = store.read_ledger().await?;
+        Ok((store.at(ledger.place.as_ref()), ledger))
+    }
+
+    pub fn at(self, place: Option<&Place>) -> Self {
+        Self { names: Names::new(&self.names.object, place), ..self }
+    }
+
+    fn new(client: &Client, key: &ObjectKey) -> Self {
         Self {
+            config_maps: Api::namespaced(client.clone(), &key.namespace),
             secrets: Api::namespaced(client.clone(), &key.namespace),
             leases: Api::namespaced(client.clone(), &key.namespace),
-            names: Names::new(&key.name),
+            names: Names::new(&key.name, None),
         }
     }
 

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use kube::api::ObjectMeta;
 
-use crate::object_key::ObjectKey;
+use super::{Backend, Place};
+use crate::object_key::{ObjectKey, is_valid_name};
+use crate::protocol::DEFAULT_WORKSPACE;
 use crate::text::{LONGEST_LABEL, LONGEST_NAME, fit_name};
 
-pub const WORKSPACE: &str = "default";
 pub const STATE_SUFFIX_LABEL: &str = "tfstateSecretSuffix";
 pub const PLAN_NAME_LABEL: &str = "infra.contrib.fluxcd.io/plan-name";
 /// A label with the object's name, shortened if need be, and an annotation with all of it.
@@ -68,28 +69,41 @@ pub struct Names {
     pub object: String,
     /// The object's name as a label's value.
     pub label: String,
+    pub workspace: String,
+    pub suffix: String,
+    /// The state is not in the cluster.
+    pub is_own_backend: bool,
+    extra_labels: BTreeMap<String, String>,
 }
 
 impl Names {
-    pub fn new(object: &str) -> Self {
-        Self { object: object.to_owned(), label: fit_name(object, LONGEST_LABEL) }
+    pub fn new(object: &str, place: Option<&Place>) -> Self {
+        let label = fit_name(object, LONGEST_LABEL);
+        let (suffix, extra_labels) = match place.map(|place| &place.backend) {
+            Some(Backend::Cluster { suffix, labels }) => (suffix.clone(), labels.clone()),
+            _ => (label.clone(), BTreeMap::new()),
+        };
+        let workspace = place.map_or(DEFAULT_WORKSPACE, |place| &place.workspace).to_owned();
+        let is_own_backend = place.is_some_and(Place::is_own);
+        Self { object: object.to_owned(), label, workspace, suffix, is_own_backend, extra_labels }
     }
 
     pub fn state(&self, part: usize) -> String {
         match part {
-            0 => format!("tfstate-{WORKSPACE}-{}", self.label),
+            0 => format!("tfstate-{}-{}", self.workspace, self.suffix),
             _ => format!("{}-part-{part}", self.state(0)),
         }
     }
 
     /// Exactly the backend's own: Terraform takes a state with other labels for no state.
     pub fn state_labels(&self) -> BTreeMap<String, String> {
-        map([
+        let own = map([
             ("app.kubernetes.io/managed-by", "terraform"),
             ("tfstate", "true"),
-            (STATE_SUFFIX_LABEL, &self.label),
-            ("tfstateWorkspace", WORKSPACE),
-        ])
+            (STATE_SUFFIX_LABEL, &self.suffix),
+            ("tfstateWorkspace", &self.workspace),
+        ]);
+        self.extra_labels.clone().into_iter().chain(own).collect()
     }
 
     pub fn lease(&self) -> String {
@@ -97,19 +111,27 @@ impl Names {
     }
 
     pub fn ledger(&self) -> String {
-        format!("furrow-ledger-{WORKSPACE}-{}", self.label)
+        format!("furrow-ledger-{}", self.label)
     }
 
     pub fn state_version(&self, digest: &str, part: usize) -> String {
-        format!("furrow-state-{WORKSPACE}-{}-{digest:.16}-{part}", self.label)
+        format!("furrow-state-{}-{digest:.16}-{part}", self.label)
     }
 
-    pub fn plan(&self, part: usize, parts: usize) -> String {
+    /// `ending` is `.json` for the JSON plan.
+    pub fn plan(&self, ending: &str, part: usize, parts: usize) -> String {
         let number = if parts == 1 { String::new() } else { format!("-{part}") };
-        fit_name(&format!("tfplan-{WORKSPACE}-{}{number}", self.object), LONGEST_NAME)
+        fit_name(&format!("tfplan-{}-{}{ending}{number}", self.plan_workspace(), self.object), LONGEST_NAME)
+    }
+
+    /// Another backend's workspace can have characters that a Secret's name can't.
+    pub fn plan_workspace(&self) -> String {
+        let plain = self.workspace.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let plain = if is_valid_name(&self.workspace) { &self.workspace } else { plain.trim_matches('-') };
+        fit_name(plain, LONGEST_LABEL)
     }
 
     pub fn plan_companion(&self, part: usize) -> String {
-        format!("furrow-plan-{WORKSPACE}-{}-{part}", self.label)
+        format!("furrow-plan-{}-{part}", self.label)
     }
 }

@@ -17,6 +17,7 @@ use crate::conditions::Problem;
 use crate::digest;
 use crate::live::FIELD_MANAGER;
 use crate::protocol::LARGEST_FILE;
+use crate::text::{LONGEST_LABEL, fit_name};
 
 /// The most that a Secret holds, and where Terraform splits a state.
 pub const PART_SIZE: usize = 1 << 20;
@@ -36,7 +37,7 @@ pub struct Packed {
 
 impl Packed {
     pub fn new(content: &[u8]) -> Self {
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::new(3));
         let gzipped = encoder.write_all(content).and_then(|()| encoder.finish()).expect("writing to memory can't fail");
         Self { stored: Stored { digest: digest::sha256(content), parts: gzipped.len().div_ceil(PART_SIZE) }, gzipped }
     }
@@ -98,10 +99,15 @@ impl Store {
 
     /// The layout lets names collide: part 1 of the plan of `a` is named as the plan of `a-1` is.
     pub(super) fn refuse_if_foreign(&self, metadata: &ObjectMeta) -> Result<(), Problem> {
-        let labels = metadata.labels.iter().flatten();
-        let mut owners =
-            labels.filter(|(label, _)| [OBJECT, STATE_SUFFIX_LABEL, PLAN_NAME_LABEL].contains(&label.as_str()));
-        match owners.find(|(_, owner)| **owner != self.names.label) {
+        let names = &self.names;
+        let json_plan = fit_name(&format!("{}.json", names.object), LONGEST_LABEL);
+        let is_foreign = |(label, owner): &(&String, &String)| match label.as_str() {
+            OBJECT => **owner != names.label,
+            STATE_SUFFIX_LABEL => **owner != names.suffix,
+            PLAN_NAME_LABEL => **owner != names.label && **owner != json_plan,
+            _ => false,
+        };
+        match metadata.labels.iter().flatten().find(is_foreign) {
             None => Ok(()),
             Some((_, owner)) => {
                 let name = metadata.name.as_deref().unwrap_or_default();

@@ -8,7 +8,7 @@ use kube::api::ObjectMeta;
 use super::ledger::{Hold, HoldReason, Ledger, Version};
 use super::names::Role;
 use super::parts::{PART_SIZE, Packed, part_secret, unpack};
-use super::{FAILED, StateFile, Store, failed};
+use super::{FAILED, Place, StateFile, Store, failed};
 use crate::api_error;
 use crate::conditions::Problem;
 use crate::live::post_params;
@@ -30,6 +30,9 @@ pub enum Standing {
 impl Store {
     /// Reads the canonical Secret, and its further parts.
     pub async fn read_state(&self) -> Result<Option<StateFile>, Problem> {
+        if self.names.is_own_backend {
+            return Ok(None);
+        }
         let mut gzipped = Vec::new();
         for number in 0.. {
             let part = self.read_part(&self.names.state(number), KEY).await?.unwrap_or_default();
@@ -69,7 +72,10 @@ impl Store {
 
     fn hold(&self, reason: HoldReason, recorded: &Version, what: &str) -> Hold {
         let (name, copy) = (self.state_name(), self.names.state_version(&recorded.stored.digest, 0));
-        let message = format!("Secret {name:?} {what}. The last state that furrow wrote is in Secret {copy:?}");
+        let message = format!(
+            "Secret {name:?} {what}. Approving goes on from that. To go back instead, restore furrow's last state \
+             from Secret {copy:?}"
+        );
         Hold { reason, message }
     }
 
@@ -138,6 +144,19 @@ impl Store {
         let what =
             "An apply that was given up for lost has sent a state after all, so what this plan creates may exist";
         self.keep_and_hold(state, Some(run), HoldReason::ApplyInterrupted, what).await
+    }
+
+    /// Keeps a state that the object's own backend refused, and holds the next plan.
+    pub async fn rescue_state(&self, run: &str, state: &StateFile) -> Result<(), Problem> {
+        let what = "The backend refused the state of an apply, so what this plan creates may exist. Push that state";
+        self.keep_and_hold(state, Some(run), HoldReason::StateNotSaved, what).await
+    }
+
+    /// Makes `place` the object's. If that is another state, the next plan with changes is held.
+    pub async fn relocate(&self, place: &Place, hold: Option<Hold>) -> Result<(), Problem> {
+        let dropped = self.update_ledger(|ledger| ledger.relocate(place, hold.clone())).await?;
+        self.delete_versions(dropped).await;
+        Ok(())
     }
 
     /// What the canonical Secret holds, if furrow didn't put it there.

@@ -2,34 +2,50 @@
 
 use super::decide::Step;
 use super::observe::Observation;
+use super::world::Writer;
 use super::{Context, orders, outputs, record};
 use crate::api::Terraform;
 use crate::conditions::Problem;
 use crate::events::Notice;
 use crate::live::Live;
-use crate::run;
-use crate::store::{Hold, HoldReason, Ledger, Store};
+use crate::object_key::ObjectKey;
+use crate::run::{self, Ending};
+use crate::store::{Hold, HoldReason, Ledger, Lock, Store};
 
 pub async fn act(context: &Context, object: &Live<Terraform>, seen: &Observation, step: &Step) -> Result<(), Problem> {
     let key = object.key();
-    let store = Store::new(&context.client, &key);
+    let (store, world) = (&seen.store, &seen.world);
     match step {
-        Step::Record => record::record(context, &key, &seen.world).await,
+        Step::Record => record::record(context, &key, seen).await,
         Step::CloseApply { run, failure, is_lost } => {
-            run::end_apply(&store, run, Some(failure), *is_lost).await?;
+            run::end_apply(store, run, Ending::Failed { failure, is_lost: *is_lost }).await?;
             context.runs.end(&key, run, None);
         }
-        Step::MendState => store.mend_state(&seen.world.ledger).await?,
-        Step::FreeLock { run } => store.unlock(run).await?,
-        Step::AdoptState => adopt_state(&store, seen).await?,
+        Step::MendState => store.mend_state(&world.ledger).await?,
+        Step::FreeLock => {
+            store.unlock(&world.lock).await?;
+            if let Lock::Foreign { id, who } = &world.lock {
+                let message = format!("Terraform Force Unlock with Lock Identifier: {id}, of {who}");
+                context.events.publish(&object.reference(), Notice::warning("ForceUnlock", message)).await;
+            }
+        }
+        Step::Relocate => relocate(context, &key, seen).await?,
+        Step::Claim(true) => match &world.writer {
+            Writer::Vacant { former } => store.claim(former.as_deref()).await?,
+            Writer::This | Writer::Other(_) => {}
+        },
+        Step::Claim(false) => store.give_up_claim().await?,
+        Step::StopRunner => context.runs.launcher.retire(&key).await?,
+        Step::AdoptState => adopt_state(store, seen).await?,
         Step::Withdraw => context.runs.withdraw(&key),
         Step::Plan => {
-            orders::plan(context, &key, seen).await?;
+            orders::plan(context, object, seen).await?;
             warn_of_unused_fields(context, object, seen).await;
         }
         Step::Apply(plan) => orders::apply(context, object, seen, plan).await?,
         Step::Release => {
             store.close_ledger().await?;
+            store.give_up_claim().await?;
             context.runs.launcher.retire(&key).await?;
             store.delete_plan().await?;
             outputs::delete(&context.client, object).await?;
@@ -49,9 +65,24 @@ async fn warn_of_unused_fields(context: &Context, object: &Live<Terraform>, seen
     }
 }
 
+async fn relocate(context: &Context, key: &ObjectKey, seen: &Observation) -> Result<(), Problem> {
+    let world = &seen.world;
+    let Some(place) = &world.wanted_place else { return Ok(()) };
+    if world.ledger.place.as_ref().is_some_and(|former| !former.is_same_state(place)) {
+        seen.store.give_up_claim().await?;
+        context.runs.set_view(key, None);
+    }
+    // A state in the cluster shows for itself that it is from elsewhere, when it is adopted.
+    let takeover = (place.is_own() && world.applied_elsewhere).then(|| Hold {
+        reason: HoldReason::Takeover,
+        message: "Another controller applied this object, and this is furrow's first change to it".into(),
+    });
+    seen.store.relocate(place, takeover).await
+}
+
 async fn adopt_state(store: &Store, seen: &Observation) -> Result<(), Problem> {
     let recorded = seen.world.ledger.state_digest();
-    let is_takeover = recorded.is_none() && seen.state.as_ref().is_some_and(|state| state.has_resources);
+    let is_takeover = recorded.is_none() && seen.state.as_ref().is_some_and(|state| state.view.has_resources);
     let hold = is_takeover.then(|| Hold {
         reason: HoldReason::Takeover,
         message: format!(

@@ -14,8 +14,16 @@ pub struct Approval {
 pub enum Mode {
     Auto,
     Manual,
+    /// Stores plans, and applies none.
+    PlanOnly,
     /// Only checks for drift.
     Disabled,
+}
+
+impl Mode {
+    pub fn can_apply(self) -> bool {
+        matches!(self, Self::Auto | Self::Manual)
+    }
 }
 
 impl Approval {
@@ -31,9 +39,12 @@ impl Approval {
     }
 
     pub fn names(&self, plan_id: &str) -> bool {
-        let is_long_enough = |id: &String| id.len() >= PREFIX.len() + FEWEST_DIGITS;
-        self.mode != Mode::Disabled && self.ids.iter().any(|id| is_long_enough(id) && plan_id.starts_with(id.as_str()))
+        self.mode.can_apply() && self.ids.iter().any(|id| is_id(id) && plan_id.starts_with(id.as_str()))
     }
+}
+
+pub fn is_id(text: &str) -> bool {
+    text.strip_prefix(PREFIX).is_some_and(|it| it.len() >= FEWEST_DIGITS && it.bytes().all(|it| it.is_ascii_hexdigit()))
 }
 
 #[cfg(test)]

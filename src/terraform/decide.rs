@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::world::{Desired, Finding, Life, Obstacle, Run, Verdict, World};
+use super::world::{Desired, Finding, Life, Obstacle, Run, State, Verdict, World, Writer};
 use crate::api::ABANDON_ANNOTATION;
 use crate::conditions::Problem;
 use crate::protocol::{Failure, Stage};
@@ -26,9 +26,14 @@ pub enum Step {
         is_lost: bool,
     },
     MendState,
-    FreeLock {
-        run: String,
-    },
+    /// Free the lock that was observed.
+    FreeLock,
+    /// Record where the spec says that the state is.
+    Relocate,
+    /// Become the one object that may write the state, or stop being that.
+    Claim(bool),
+    /// End the runner, and with it a session that is no longer asked for.
+    StopRunner,
     /// Record a state that someone else wrote.
     AdoptState,
     /// Take the queued run back.
@@ -47,7 +52,10 @@ impl Step {
             Self::Record => "record",
             Self::CloseApply { .. } => "close apply",
             Self::MendState => "mend state",
-            Self::FreeLock { .. } => "free lock",
+            Self::FreeLock => "free lock",
+            Self::Relocate => "relocate",
+            Self::Claim(_) => "claim",
+            Self::StopRunner => "stop runner",
             Self::AdoptState => "adopt state",
             Self::Withdraw => "withdraw",
             Self::Plan => "plan",
@@ -60,6 +68,8 @@ impl Step {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wait {
+    /// Another controller serves the object.
+    Ceded,
     Suspended,
     Blocked(Obstacle),
     Locked {
@@ -87,12 +97,18 @@ pub fn decide(world: &World) -> Step {
         None => wanted(world),
         Some(run) if run.phase == Phase::Queued => keep_or_withdraw(world, run),
         Some(Run { applies: Some(_), .. }) => Step::Wait(Wait::Applying),
+        Some(Run { breaks_glass: true, .. }) if is_glass_over(world) => Step::StopRunner,
         // A plan changes nothing, so it is left to end, and only other runs wait for it.
         Some(_) => match wanted(world) {
             Step::Plan | Step::Apply(_) | Step::Wait(Wait::Rest { .. }) => Step::Wait(Wait::Planning),
             other => other,
         },
     }
+}
+
+fn is_glass_over(world: &World) -> bool {
+    let is_running = world.runner.as_ref().is_some_and(|runner| runner.health == Health::Running);
+    is_running && world.desired.as_ref().is_ok_and(|desired| !desired.options.breaks_glass)
 }
 
 fn follow_apply(world: &World, apply: &Apply) -> Step {
@@ -128,34 +144,58 @@ fn wanted(world: &World) -> Step {
     match (&world.lock, world.ledger.unfinished_write) {
         (Lock::Foreign { id, who }, true) => return locked(id, who),
         (_, true) => return Step::MendState,
-        (Lock::Ours { run }, false) => return Step::FreeLock { run: run.clone() },
+        (Lock::Ours { .. }, false) => return Step::FreeLock,
         _ => {}
     }
-    if world.life == Life::Leaving || (world.life == Life::Destroying && has_nothing_to_destroy(world)) {
+    if world.is_ceded {
+        return Step::Wait(Wait::Ceded);
+    }
+    if !world.dependants.is_empty() {
+        let names = world.dependants.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+        let message = format!("Deletion in progress, but blocked. Please delete {names} to resume ...");
+        return blocked(Problem::retry("DeletionBlockedByDependantsReason", message));
+    }
+    let must_relocate = world.wanted_place.is_some() && world.wanted_place != world.ledger.place;
+    let has_seen_its_state = !must_relocate || world.ledger.place.is_none();
+    if world.life == Life::Leaving
+        || (world.life == Life::Destroying && has_seen_its_state && has_nothing_to_destroy(world))
+    {
         return Step::Release;
     }
     if world.suspended {
         return Step::Wait(Wait::Suspended);
     }
-    let step = match (&world.desired, &world.state) {
-        (Err(obstacle), _) => Step::Wait(Wait::Blocked(obstacle.clone())),
-        (_, Err(problem)) => Step::Wait(Wait::Blocked(problem.clone().into())),
-        (Ok(_), Ok(state)) if state.standing == Standing::Newer => Step::AdoptState,
-        (Ok(desired), Ok(_)) => converge(world, desired),
+    let step = match (&world.desired, &world.state, &world.writer, world.approval.mode.can_apply()) {
+        (Err(obstacle), ..) => Step::Wait(Wait::Blocked(obstacle.clone())),
+        _ if must_relocate => Step::Relocate,
+        (_, Err(problem), ..) => blocked(problem.clone()),
+        (_, _, Writer::Other(name), true) => blocked(Problem::stall(
+            "StateInUse",
+            format!("the Terraform object {name:?} writes this state: name another, or set planOnly on one of the two"),
+        )),
+        (_, _, Writer::Vacant { .. }, true) if !world.is_own_backend => Step::Claim(true),
+        (_, _, Writer::This, false) => Step::Claim(false),
+        (_, Ok(state), ..) if state.standing == Standing::Newer => Step::AdoptState,
+        (Ok(desired), Ok(state), ..) => converge(world, desired, state),
     };
+    let options = world.options();
     match (&step, &world.lock) {
+        (_, Lock::Foreign { .. }) if world.may_break_lock => Step::FreeLock,
+        (Step::AdoptState | Step::Plan, _) if options.plans_past_lock || options.breaks_glass => step,
         (Step::AdoptState | Step::Plan | Step::Apply(_), Lock::Foreign { id, who }) => locked(id, who),
         _ => step,
     }
 }
 
-fn converge(world: &World, desired: &Desired) -> Step {
+fn converge(world: &World, desired: &Desired, state: &State) -> Step {
     let Some(finding) = world.finding() else { return Step::Plan };
     let pause = match &finding.verdict {
-        Verdict::Failed(_) => world.retry_interval,
+        _ if finding.problem().is_some() => world.retry_delay(&finding).unwrap_or(Duration::MAX),
         Verdict::Planned(plan) if world.approves(plan) => return apply_or_confirm(world, plan),
         Verdict::Planned(_) => desired.interval,
         _ if world.life == Life::Destroying => return finish_deletion(world),
+        // Its outputs are not known.
+        Verdict::Applied(_) if state.is_unseen => return Step::Plan,
         _ => desired.interval,
     };
     let until = later(finding.at, pause);
@@ -167,7 +207,10 @@ fn converge(world: &World, desired: &Desired) -> Step {
 }
 
 fn apply_or_confirm(world: &World, plan: &Plan) -> Step {
-    let is_fresh = |saved: &&Plan| world.now < later(saved.confirmed_at, PLAN_LIFETIME);
+    let is_fresh = |saved: &&Plan| {
+        let is_refreshed = saved.confirmed_approved || !world.options().refreshes_before_apply;
+        is_refreshed && world.now < later(saved.confirmed_at, PLAN_LIFETIME)
+    };
     let saved = world.ledger.plan.as_ref().filter(|saved| saved.id == plan.id && saved.basis == plan.basis);
     saved.filter(is_fresh).map_or(Step::Plan, |saved| Step::Apply(Box::new(saved.clone())))
 }
@@ -187,9 +230,13 @@ fn finish_deletion(world: &World) -> Step {
                  resources by hand and set the annotation {ABANDON_ANNOTATION}=true",
                 hold.message
             );
-            Step::Wait(Wait::Blocked(Problem::stall("DeletionHeld", message).into()))
+            blocked(Problem::stall("DeletionHeld", message))
         }
     }
+}
+
+fn blocked(problem: Problem) -> Step {
+    Step::Wait(Wait::Blocked(problem.into()))
 }
 
 fn locked(id: &str, who: &str) -> Step {

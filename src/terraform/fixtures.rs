@@ -7,7 +7,7 @@ use proptest::prelude::*;
 
 use super::approval::{Approval, Mode};
 use super::decide::later;
-use super::world::{Desired, Finding, Life, Obstacle, Run, State, Verdict, World};
+use super::world::{Desired, Finding, Life, Obstacle, Options, Reported, Run, State, Verdict, World, Writer};
 use crate::conditions::Problem;
 use crate::protocol::Summary;
 use crate::run::{Health, Phase, Runner};
@@ -44,11 +44,14 @@ const PHASES: [Phase; 4] = [Phase::Queued, Phase::Starting, Phase::Running, Phas
 
 facts! { world;
     After(seconds: u64 = [RETRY, 300, INTERVAL]) => world.now = later(world.now, Duration::from_secs(seconds)),
-    Auto => world.approval.mode = Mode::Auto,
-    Manual => world.approval.mode = Mode::Manual,
-    // Observing never gives both `disable` and `Destroying`.
-    Disabled => if world.life != Life::Destroying { world.approval.mode = Mode::Disabled },
-    Destroying => if world.approval.mode != Mode::Disabled { world.life = Life::Destroying },
+    Auto => set_mode(world, Mode::Auto),
+    Manual => set_mode(world, Mode::Manual),
+    // Observing never gives `Destroying` in a mode that can't apply.
+    Disabled => if world.life != Life::Destroying { set_mode(world, Mode::Disabled) },
+    PlanOnly => if world.life != Life::Destroying { set_mode(world, Mode::PlanOnly) },
+    Ceded => world.is_ceded = true,
+    OtherWriter => world.writer = Writer::Other("other".into()),
+    Destroying => if world.approval.mode.can_apply() { world.life = Life::Destroying },
     Leaving => world.life = Life::Leaving,
     Approved => world.approval.ids.push(ID.into()),
     ApprovedAnother => world.approval.ids.push("plan-ffffffffffff".into()),
@@ -101,7 +104,15 @@ pub fn world(facts: &[Fact]) -> World {
     let mut world = World {
         now: at(0),
         life: Life::Alive,
+        dependants: Vec::new(),
+        is_ceded: false,
         suspended: false,
+        holds_first_apply: false,
+        is_own_backend: false,
+        wanted_place: None,
+        writer: Writer::This,
+        may_break_lock: false,
+        reported: Reported::default(),
         approval: Approval::new(None, None),
         retry_interval: Duration::from_secs(RETRY),
         request: None,
@@ -111,9 +122,10 @@ pub fn world(facts: &[Fact]) -> World {
             destroy: false,
             interval: Duration::from_secs(INTERVAL),
             own_state: None,
+            options: Options::default(),
         }),
         ledger: Ledger::new("app"),
-        state: Ok(State { digest: None, has_resources: true, standing: Standing::Recorded }),
+        state: Ok(State { digest: None, has_resources: true, standing: Standing::Recorded, is_unseen: false }),
         lock: Lock::Free,
         run: None,
         runner: Some(runner(Health::Running)),
@@ -136,6 +148,14 @@ pub fn any_facts() -> impl Strategy<Value = Vec<Fact>> {
         .prop_map(|(before, core, after)| [&before[..], core, &after[..]].concat())
 }
 
+/// With the claim on the state that the mode leads to.
+fn set_mode(world: &mut World, mode: Mode) {
+    world.approval.mode = mode;
+    if !matches!(world.writer, Writer::Other(_)) {
+        world.writer = if mode.can_apply() { Writer::This } else { Writer::Vacant { former: None } };
+    }
+}
+
 pub fn store_state(world: &mut World, digest: &str) {
     let version = serde_json::json!({"stored": {"digest": digest, "parts": 1}, "lineage": "lineage", "serial": 1});
     world.ledger.state = serde_json::from_value(version).unwrap();
@@ -143,7 +163,8 @@ pub fn store_state(world: &mut World, digest: &str) {
 }
 
 fn find_state(world: &mut World, digest: Option<&str>, standing: Standing) {
-    world.state = Ok(State { digest: digest.map(str::to_owned), has_resources: digest.is_some(), standing });
+    world.state =
+        Ok(State { digest: digest.map(str::to_owned), has_resources: digest.is_some(), standing, is_unseen: false });
 }
 
 pub fn at(seconds: u64) -> Timestamp {
@@ -164,11 +185,12 @@ pub fn plan(world: &World) -> Plan {
 }
 
 pub fn check(world: &mut World, verdict: Verdict) {
-    world.last_check = Some(Finding { basis: basis(world), at: world.now, request: world.request.clone(), verdict });
+    world.last_check =
+        Some(Finding { basis: basis(world), at: world.now, request: world.request.clone(), verdict, unhealthy: None });
 }
 
 pub fn run(world: &World, applies: Option<String>, phase: Phase) -> Run {
-    Run { id: "run".into(), basis: basis(world), applies, phase, since: world.now }
+    Run { id: "run".into(), basis: basis(world), applies, breaks_glass: false, phase, since: world.now }
 }
 
 pub fn runner(health: Health) -> Runner {

@@ -1,8 +1,9 @@
 //! The longer texts of the status. They name resources and attributes, and never their values.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::approval::Mode;
+use super::approval::{Mode, is_id};
 use super::decide::later;
 use super::world::World;
 use crate::api::APPROVE_ANNOTATION;
@@ -39,19 +40,24 @@ pub fn plan_caption(plan: &Plan) -> String {
     }
 }
 
-/// Begins with tofu-controller's sentence, which scripts look for.
+/// Has tofu-controller's sentence, which scripts look for.
 pub fn approval_prompt(world: &World, plan: &Plan) -> String {
     let id = &plan.id;
-    let mut message = match world.approval.mode {
+    let prompt = match world.approval.mode {
+        Mode::PlanOnly => return "Plan generated: This object is in the plan only mode.".into(),
         // Writing the id into the spec would end `auto`.
         Mode::Auto => format!("Plan generated: set the annotation {APPROVE_ANNOTATION}={id} to approve this plan."),
         _ => format!("Plan generated: set approvePlan: \"{id}\" to approve this plan."),
     };
-    if let Some(hold) = world.hold() {
-        message += &format!(" It is held. {}.", hold.message);
-    }
-    for offered in &world.approval.ids {
-        message += &format!(" {:?} is not this plan's id, and approves nothing.", text::cut(offered.clone(), 64));
+    let mut message = world.hold().map_or_else(|| prompt.clone(), |hold| format!("Held: {}. {prompt}", hold.message));
+    let last_applied = world.ledger.last_apply.as_ref().map(|last| &last.apply.plan.id);
+    for offered in world.approval.ids.iter().collect::<BTreeSet<_>>() {
+        let why = match is_id(offered) {
+            true if last_applied.is_some_and(|used| used.starts_with(offered.as_str())) => continue,
+            true => "it is not this plan's id",
+            false => "an id is `plan-` and at least 8 digits, and the modes are auto, manual and disable",
+        };
+        message += &format!(" {:?} approves nothing: {why}.", text::cut(offered.clone(), 64));
     }
     if !plan.unstable.is_empty() {
         message +=

@@ -3,10 +3,15 @@
 mod act;
 mod approval;
 mod decide;
+mod dependencies;
+mod desire;
 #[cfg(test)]
 mod fixtures;
+mod holds;
 mod in_use;
+mod interests;
 mod messages;
+mod needs;
 mod notices;
 mod observe;
 mod orders;
@@ -29,6 +34,7 @@ use kube::runtime::controller::{self, Action};
 use kube::runtime::watcher;
 
 pub use in_use::InUse;
+pub use interests::Interests;
 pub use sources::{Sources, Supply};
 pub use sweep::sweep;
 
@@ -37,12 +43,15 @@ use crate::api::Terraform;
 use crate::events::Events;
 use crate::metrics::Metrics;
 use crate::object_key::ObjectKey;
+use crate::rivals::Rival;
 use crate::run::{Launcher, Runs};
 use crate::store::{self, Role};
 use crate::{api_error, watch};
 
 /// tofu-controller's, so that either controller can finish a deletion.
 const FINALIZER: &str = "finalizers.tf.contrib.fluxcd.io";
+/// tofu-controller marks each dependency so, and furrow only removes the marks.
+const DEPENDANT_FINALIZER: &str = "tf.dependency.of.";
 const KIND: &str = "Terraform";
 /// Reconciles only talk to the API server, so this doesn't limit runs.
 const RECONCILES_AT_ONCE: u16 = 16;
@@ -55,6 +64,15 @@ pub struct Context {
     pub metrics: Arc<Metrics>,
     pub checks: Checks,
     pub in_use: InUse,
+    pub interests: Interests,
+    pub tofu_controller: Rival,
+    pub policy: Policy,
+}
+
+/// What the operator has decided for every object.
+pub struct Policy {
+    pub allow_break_the_glass: bool,
+    pub hold_first_apply: bool,
 }
 
 /// Each object's last check. It is only memory: after a restart the check is made again.
@@ -72,6 +90,7 @@ impl Context {
         self.runs.forget(key);
         self.sources.forget(key);
         self.in_use.forget(key);
+        self.interests.forget(key);
         self.checks.lock().remove(key);
         self.metrics.forget(KIND, key);
     }
@@ -85,6 +104,7 @@ pub async fn run(context: Arc<Context>, wakes: impl Stream<Item = ObjectKey> + S
         context.sources.changes(client).flat_map(move |it| futures::stream::iter(on_source.sources.users_of(&it)));
     let mut controller = watch::controller::<Terraform>(client)
         .with_config(controller::Config::default().concurrency(RECONCILES_AT_ONCE))
+        .reconcile_all_on(context.tofu_controller.changes())
         .reconcile_on(futures::stream::select(wakes, sources).map(|key| watch::object_ref(&key)));
     if matches!(context.runs.launcher, Launcher::Pod(_)) {
         let runners = watcher::Config::default().labels(&store::role_selector(Role::Runner));
@@ -108,5 +128,5 @@ pub async fn run(context: Arc<Context>, wakes: impl Stream<Item = ObjectKey> + S
             tracing::warn!(kind = KIND, "a watch failed, and will be started again: {error}");
         }
     });
-    tokio::select! { () = reconciling => {}, () = in_use::run(&context) => {} }
+    tokio::select! { () = reconciling => {}, () = in_use::run(&context) => {}, () = interests::run(&context) => {} }
 }

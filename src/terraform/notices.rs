@@ -2,12 +2,14 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
+use super::dependencies;
 use super::messages::{applied_message, describe_changes};
 use super::status::{DRIFT_DETECTED, Outputs, PLANNED_WITH_CHANGES};
 use super::world::World;
 use crate::api::TerraformStatus;
 use crate::conditions::{self, READY, status_time};
 use crate::events::Notice;
+use crate::run::{APPLY_FAILED, RUNNER_FAILED};
 use crate::store::Plan;
 
 /// For the last apply, if it succeeded and `reported` doesn't know of it yet.
@@ -29,6 +31,11 @@ pub fn progress(old: &TerraformStatus, new: &TerraformStatus, world: &World, out
         notices.push(Notice::warning(DRIFT_DETECTED, format!("Drift detected.\n{}", describe_changes(plan))));
     }
     notices.extend(applied(old, world));
+    if let Some(hold) = new.plan.hold.as_ref().filter(|_| new.plan.pending.is_some())
+        && (&old.plan.hold, &old.plan.pending) != (&new.plan.hold, &new.plan.pending)
+    {
+        notices.push(Notice::warning(&hold.reason, format!("The plan is held. {}", hold.message)));
+    }
     if let Some(Outputs { written: Ok(Some(written)), .. }) = outputs
         && written.changed
     {
@@ -49,10 +56,15 @@ pub fn progress(old: &TerraformStatus, new: &TerraformStatus, world: &World, out
 }
 
 /// One for each new cause, not for each retry.
-pub fn failure(old: &TerraformStatus, new: &TerraformStatus) -> Option<Notice> {
+pub fn failure(old: &TerraformStatus, new: &TerraformStatus, is_destroy: bool) -> Option<Notice> {
     let now = ready(new).filter(|ready| ready.status == "False" && ready.reason != DRIFT_DETECTED)?;
     let is_news = ready(old).is_none_or(|before| (&before.reason, &before.message) != (&now.reason, &now.message));
-    is_news.then(|| Notice::warning(&now.reason, &now.message))
+    let reason = match now.reason.as_str() {
+        APPLY_FAILED if is_destroy => "TFExecDestroyFailed",
+        RUNNER_FAILED if now.message.contains("exceeded quota") => "RunnerQuotaExhausted",
+        reason => reason,
+    };
+    is_news.then(|| Notice { warning: reason != dependencies::NOT_READY, ..Notice::normal(reason, &now.message) })
 }
 
 fn ready(status: &TerraformStatus) -> Option<&Condition> {

@@ -1,101 +1,134 @@
 //! Reads all that a decision needs.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{Api, CustomResourceExt};
 
-use super::Context;
 use super::approval::{Approval, Mode};
-use super::sources::{ARTIFACT_FAILED, Checkout};
-use super::world::{Desired, Life, Obstacle, Run, State, World};
-use crate::api::{
-    ABANDON_ANNOTATION, APPROVE_ANNOTATION, DEFAULT_SERVICE_ACCOUNT, RECONCILE_REQUEST_ANNOTATION, Terraform,
-    TerraformSpec, unsupported_message,
-};
+use super::desire::{Materials, backend, desire, settings};
+use super::needs::Kind;
+use super::world::{Life, Reported, Run, State, World, Writer};
+use super::{Context, dependencies};
+use crate::api::{ABANDON_ANNOTATION, ADOPT_LABEL, APPROVE_ANNOTATION, RECONCILE_REQUEST_ANNOTATION, Terraform};
+use crate::api_error;
 use crate::conditions::Problem;
-use crate::inputs::{self, Inputs, Module};
 use crate::live::Live;
-use crate::run::{Environment, Order, Purpose, Snapshot};
-use crate::store::{Ledger, StateFile, Store};
-use crate::{api_error, duration};
-
-const DEFAULT_RETRY_INTERVAL: Duration = Duration::from_secs(15);
-const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
+use crate::object_key::{ObjectKey, is_valid_name};
+use crate::protocol::Task;
+use crate::run::{Order, Purpose, Snapshot};
+use crate::store::{Lock, Place, StateFile, StateView, Store};
 
 /// The world, and the bulky things behind it that acting needs.
 pub struct Observation {
     pub world: World,
+    pub store: Store,
     pub queue: Snapshot<Arc<Order>>,
     pub state: Option<StateFile>,
+    /// What a runner last saw in the object's own backend.
+    pub remote_view: Option<Arc<StateView>>,
     /// There whenever `world.desired` is.
     pub materials: Option<Materials>,
-}
-
-pub struct Materials {
-    pub spec: TerraformSpec,
-    pub checkout: Checkout,
-    pub module: Module,
-    pub environment: Environment,
-    pub service_account: Option<String>,
 }
 
 /// The order of the reads matters. An apply moves the queue, then the lock, the ledger and the state,
 /// and its runner exits last; a later read that is ahead of an earlier one is then always explained by it.
 pub async fn observe(context: &Context, object: &Live<Terraform>) -> Result<Observation, Problem> {
     let key = object.key();
-    let store = Store::new(&context.client, &key);
     let queue = context.runs.snapshot(&key);
-    let ledger = store.read_ledger().await?;
+    let (store, ledger) = Store::open(&context.client, &key).await?;
+    let wanted_place = object.spec.as_ref().ok().and_then(|spec| Some(backend::choose(&key, spec).ok()?.place));
+    let place = ledger.place.as_ref().or(wanted_place.as_ref());
+    let (store, is_own_backend) = (store.at(place), place.is_some_and(Place::is_own));
+    context.interests.add(&key, Kind::Secret, ObjectKey::new(&key.namespace, store.state_name()));
     let (state, lock, runner, desired) = tokio::join!(
         store.read_state(),
         store.read_lock(),
         context.runs.launcher.find(&key),
         desire(context, object, &ledger)
     );
-    let runner = runner?;
-    let approval = Approval::new(object.raw_spec_field("approvePlan").as_str(), object.annotation(APPROVE_ANNOTATION));
+    let (lock, runner, approval) = (lock?, runner?, approval(object));
     let request = object.annotation(RECONCILE_REQUEST_ANNOTATION);
     let (desired, materials) = match desired {
         Ok((desired, materials)) => (Ok(desired), Some(materials)),
         Err(obstacle) => (Err(obstacle), None),
     };
+    let remote_view = context.runs.view(&key).filter(|_| is_own_backend);
+    let applied_elsewhere =
+        ledger.applies == 0 && object.status.plan.last_applied.as_ref().is_some_and(|id| !id.is_empty());
+    // Only a plan can say that another backend has nothing left.
+    let may_have_resources = ledger.applies > 0 || ledger.settled.is_some() || applied_elsewhere;
     let world = World {
         life: life(context, object, approval.mode).await?,
-        now: Timestamp::now(),
-        suspended: *object.raw_spec_field("suspend") == true,
+        dependants: blocking_dependants(context, object).await?,
+        is_ceded: is_ceded(context, object),
+        suspended: *object.raw_spec_field("suspend") == true && !is_adopted(object),
         approval,
-        retry_interval: retry_interval(object),
+        holds_first_apply: context.policy.hold_first_apply,
+        retry_interval: settings::retry_interval(object.raw_spec_field("retryInterval")),
         request: request.filter(|_| request != object.status.last_handled_reconcile_at.as_deref()).map(str::to_owned),
+        reported: reported(object, desired.as_ref().ok().map(|desired| desired.revision.as_str())),
         desired,
         state: state.as_ref().map_err(Problem::clone).map(|file| State {
             digest: file.as_ref().map(|file| file.digest.clone()),
-            has_resources: file.as_ref().is_some_and(|file| file.has_resources),
+            has_resources: file.as_ref().map_or(is_own_backend && may_have_resources, |file| file.view.has_resources),
             standing: store.standing(&ledger, file.as_ref()),
+            is_unseen: is_own_backend && remote_view.is_none(),
         }),
-        lock: lock?,
+        is_own_backend,
+        wanted_place,
+        writer: writer(context, &key, lock.writer).await?,
+        may_break_lock: may_break(context, object, &lock.lock).await?,
+        lock: lock.lock,
         run: run_in(&queue),
         runner_is_asking: (queue.contact.as_ref().zip(runner.as_ref()))
             .is_some_and(|(contact, runner)| contact.polls > 0 && contact.runner == runner.id),
         runner,
         last_check: context.checks.lock().get(&key).cloned(),
-        applied_elsewhere: ledger.applies == 0
-            && object.status.plan.last_applied.as_ref().is_some_and(|it| !it.is_empty()),
+        applied_elsewhere,
         ledger,
+        now: Timestamp::now(),
     };
-    Ok(Observation { world, queue, state: state.ok().flatten(), materials })
+    Ok(Observation { world, store, queue, state: state.ok().flatten(), remote_view, materials })
 }
 
-/// Has a value even for a spec that is wrong, which is when it is needed.
-pub fn retry_interval(object: &Live<Terraform>) -> Duration {
-    let text = object.raw_spec_field("retryInterval").as_str();
-    text.and_then(|text| interval("retryInterval", text).ok()).unwrap_or(DEFAULT_RETRY_INTERVAL)
+/// Reads the fields one by one, so that it has an answer for a spec that is wrong elsewhere.
+pub fn approval(object: &Live<Terraform>) -> Approval {
+    let is_set = |field| *object.raw_spec_field(field) == true;
+    let approval = Approval::new(object.raw_spec_field("approvePlan").as_str(), object.annotation(APPROVE_ANNOTATION));
+    let mode = match approval.mode {
+        Mode::Disabled if !is_set("disableDriftDetection") => Mode::Disabled,
+        Mode::Disabled => Mode::PlanOnly,
+        _ if is_set("planOnly") => Mode::PlanOnly,
+        _ if is_set("force") => Mode::Auto,
+        mode => mode,
+    };
+    Approval { mode, ..approval }
 }
 
 pub fn is_abandoned(object: &Live<Terraform>) -> bool {
     object.annotation(ABANDON_ANNOTATION) == Some("true")
+}
+
+/// Whether the object is a running tofu-controller's to serve.
+pub fn is_ceded(context: &Context, object: &Live<Terraform>) -> bool {
+    context.tofu_controller.describe().is_some() && !(is_adopted(object) && *object.raw_spec_field("suspend") == true)
+}
+
+/// Its `suspend` is then meant for tofu-controller.
+fn is_adopted(object: &Live<Terraform>) -> bool {
+    object.label(ADOPT_LABEL) == Some("true")
+}
+
+fn reported(object: &Live<Terraform>, revision: Option<&str>) -> Reported {
+    let status = &object.status;
+    let is_current = status.observed_generation == object.metadata().generation
+        && status.last_attempted_revision.as_deref() == revision;
+    Reported {
+        failures: if is_current { status.reconciliation_failures } else { 0 },
+        last_check_at: status.last_check_at.as_ref().map(|time| time.0),
+    }
 }
 
 fn run_in(queue: &Snapshot<Arc<Order>>) -> Option<Run> {
@@ -106,9 +139,42 @@ fn run_in(queue: &Snapshot<Arc<Order>>) -> Option<Run> {
             Purpose::Plan => None,
             Purpose::Apply(approved) => Some(approved.plan.id.clone()),
         },
+        breaks_glass: matches!(run.order.job.task, Task::BreakGlass),
         phase: run.phase,
         since: run.since,
     })
+}
+
+async fn writer(context: &Context, key: &ObjectKey, named: Option<String>) -> Result<Writer, Problem> {
+    let Some(name) = named else { return Ok(Writer::Vacant { former: None }) };
+    if name == key.name {
+        return Ok(Writer::This);
+    }
+    let objects = Api::<Terraform>::namespaced(context.client.clone(), &key.namespace);
+    context.interests.add(key, Kind::Terraform, ObjectKey::new(&key.namespace, &name));
+    let failed = |error| api_error::problem("StateInUse", "see who writes the state", &error);
+    let exists = is_valid_name(&name) && objects.get_metadata_opt(&name).await.map_err(failed)?.is_some();
+    Ok(if exists { Writer::Other(name) } else { Writer::Vacant { former: Some(name) } })
+}
+
+async fn may_break(context: &Context, object: &Live<Terraform>, lock: &Lock) -> Result<bool, Problem> {
+    let (Lock::Foreign { id, who }, Ok(spec)) = (lock, &object.spec) else { return Ok(false) };
+    let key = object.key();
+    // tofu-controller's runner has the same name as furrow's, and may be the live holder.
+    Ok(settings::unlock(&key, spec).allows(id, who) && !context.runs.launcher.has_namesake(&key).await?)
+}
+
+async fn blocking_dependants(context: &Context, object: &Live<Terraform>) -> Result<Vec<ObjectKey>, Problem> {
+    if !object.is_deleting() || is_abandoned(object) {
+        return Ok(Vec::new());
+    }
+    let dependants = dependencies::dependants(context, object).await?;
+    let mut unwatched = false;
+    for dependant in &dependants {
+        unwatched |= context.interests.add(&object.key(), Kind::Terraform, dependant.clone());
+    }
+    // One may have gone before it was watched for.
+    if unwatched { dependencies::dependants(context, object).await } else { Ok(dependants) }
 }
 
 async fn life(context: &Context, object: &Live<Terraform>, mode: Mode) -> Result<Life, Problem> {
@@ -116,7 +182,7 @@ async fn life(context: &Context, object: &Live<Terraform>, mode: Mode) -> Result
         return Ok(Life::Alive);
     }
     let asks_for_destroy = *object.raw_spec_field("destroyResourcesOnDeletion") == true;
-    if !asks_for_destroy || mode == Mode::Disabled || is_abandoned(object) {
+    if !asks_for_destroy || !mode.can_apply() || is_abandoned(object) {
         return Ok(Life::Leaving);
     }
     // Deleting the CRD deletes every object. That is an uninstall, not an order to destroy everything.
@@ -124,46 +190,4 @@ async fn life(context: &Context, object: &Live<Terraform>, mode: Mode) -> Result
     let crd =
         crd.map_err(|error| api_error::problem("DeletionBlocked", "see whether the CRD is being deleted", &error))?;
     Ok(if crd.metadata.deletion_timestamp.is_some() { Life::Leaving } else { Life::Destroying })
-}
-
-async fn desire(
-    context: &Context,
-    object: &Live<Terraform>,
-    ledger: &Ledger,
-) -> Result<(Desired, Materials), Obstacle> {
-    let (key, spec) = (object.key(), object.spec.clone()?);
-    let interval = validate(&spec)?;
-    let checkout = context.sources.checkout(&context.client, &key, &spec.source_ref).await?;
-    let template = spec.runner_pod_template.clone().unwrap_or_default();
-    let environment = Environment::resolve(&context.client, &key, &context.runs.defaults().env, &template.spec).await?;
-    let named = spec.service_account_name.as_deref().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_SERVICE_ACCOUNT);
-    let service_account = context.runs.launcher.service_account(&key, named, ledger.service_account.as_deref()).await?;
-
-    let (path, revision) = (spec.path.as_deref().unwrap_or("."), checkout.artifact.revision.clone());
-    let module = Module::find(&checkout.index, path, inputs::reach_outside(&spec, &environment.values))
-        .map_err(|error| Problem::retry(ARTIFACT_FAILED, format!("spec.path {path:?} {error}, at {revision}")))?;
-    let destroy = spec.destroy || object.is_deleting();
-    let inputs =
-        Inputs { spec: &spec, destroy, module: &module, environment: &environment.values }.fingerprint().finish();
-    let desired = Desired { inputs, revision, destroy, interval, own_state: module.own_state.clone() };
-    Ok((desired, Materials { spec, checkout, module, environment, service_account }))
-}
-
-/// Returns the interval.
-fn validate(spec: &TerraformSpec) -> Result<Duration, Problem> {
-    if let Some(message) = unsupported_message(&spec.unsupported_fields()) {
-        return Err(Problem::stall("UnsupportedField", message));
-    }
-    if let Some(text) = &spec.retry_interval {
-        interval("retryInterval", text)?;
-    }
-    interval("interval", &spec.interval)
-}
-
-fn interval(field: &str, text: &str) -> Result<Duration, Problem> {
-    let invalid = |why: String| Problem::stall("InvalidSpec", format!("spec.{field}: {why}"));
-    let parsed = duration::parse(text).map_err(|error| invalid(error.to_string()))?;
-    (parsed >= SHORTEST_INTERVAL)
-        .then_some(parsed)
-        .ok_or_else(|| invalid(format!("{text:?} is under {SHORTEST_INTERVAL:?}")))
 }

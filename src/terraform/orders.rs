@@ -5,17 +5,18 @@ use std::fs::File;
 use super::Context;
 use super::approval::Mode;
 use super::decide::{PLAN_LIFETIME, later};
-use super::observe::{Materials, Observation};
+use super::desire::Materials;
+use super::observe::Observation;
 use super::sources::ARTIFACT_FAILED;
 use super::world::{Desired, Life};
-use crate::api::{ABANDON_ANNOTATION, APPROVE_ANNOTATION, Terraform};
-use crate::conditions::Problem;
+use crate::api::Terraform;
+use crate::conditions::{self, Problem, READY};
+use crate::digest;
 use crate::live::Live;
 use crate::object_key::ObjectKey;
 use crate::protocol::{Blob, Job, PlanFiles, PlanTask, Task, WaitingPlan};
-use crate::run::{Approved, Blueprint, Order, Priority, Purpose};
+use crate::run::{Approved, Blueprint, Consent, Order, Priority, Purpose};
 use crate::store::{Basis, Ledger, Plan, StateFile, Store};
-use crate::{digest, inputs};
 
 const RUN_ID_DIGITS: usize = 16;
 
@@ -26,12 +27,13 @@ struct Draft<'a> {
     desired: &'a Desired,
     materials: &'a Materials,
     basis: Basis,
-    store: Store,
+    store: &'a Store,
     ledger: Ledger,
 }
 
-pub async fn plan(context: &Context, key: &ObjectKey, seen: &Observation) -> Result<(), Problem> {
-    let Some(draft) = Draft::new(context, key, seen).await? else { return Ok(()) };
+pub async fn plan(context: &Context, object: &Live<Terraform>, seen: &Observation) -> Result<(), Problem> {
+    let key = object.key();
+    let Some(draft) = Draft::new(&key, seen).await? else { return Ok(()) };
     let (world, ledger) = (&seen.world, &draft.ledger);
     let saved =
         ledger.plan.as_ref().filter(|saved| saved.basis == draft.basis && world.approval.mode != Mode::Disabled);
@@ -41,12 +43,17 @@ pub async fn plan(context: &Context, key: &ObjectKey, seen: &Observation) -> Res
         None => None,
     };
     // Schema upgrades and new dependencies reach the state only when such a plan is applied.
-    let is_new = ledger.settled.as_ref() != Some(&draft.basis.inputs);
-    let send_unchanged = is_new && world.approves_any_plan() && !draft.desired.destroy;
-    let task = Task::Plan(PlanTask { destroy: draft.desired.destroy, send_unchanged, waiting });
+    let is_first = ledger.settled.as_ref() != Some(&draft.basis.inputs);
+    let send_unchanged = is_first && world.approves_any_plan() && !draft.desired.destroy;
+    let task = match draft.desired.options.breaks_glass {
+        true => Task::BreakGlass,
+        false => Task::Plan(PlanTask { destroy: draft.desired.destroy, is_first, send_unchanged, waiting }),
+    };
 
-    let lock =
-        ledger.provider_lock.as_ref().filter(|lock| lock.inputs == draft.basis.inputs).map(|lock| lock.text.clone());
+    // `tfctl replan` writes this reason. Versions that float then move, as they do for new inputs.
+    let is_replan = conditions::find(&object.status.conditions, READY).is_some_and(|it| it.reason == "ReplanRequested");
+    let lock = ledger.provider_lock.as_ref().filter(|lock| lock.inputs == draft.basis.inputs && !is_replan);
+    let lock = lock.map(|lock| lock.text.clone());
     let is_routine = world.is_routine() && world.request.is_none() && world.life == Life::Alive;
     let is_approved = saved.is_some_and(|saved| world.approves(saved));
     let priority = if is_routine && !is_approved { Priority::Routine } else { Priority::Change };
@@ -61,15 +68,13 @@ pub async fn apply(
     plan: &Plan,
 ) -> Result<(), Problem> {
     let key = object.key();
-    let Some(draft) = Draft::new(context, &key, seen).await? else { return Ok(()) };
+    let Some(draft) = Draft::new(&key, seen).await? else { return Ok(()) };
     let Some(files) = draft.read_plan(plan).await? else { return Ok(()) };
     let approved = Approved {
         plan: plan.clone(),
         hold: seen.world.hold(),
         not_after: later(plan.confirmed_at, PLAN_LIFETIME),
-        generation: object.metadata().generation,
-        approve_annotation: object.annotation(APPROVE_ANNOTATION).map(str::to_owned),
-        abandon_annotation: object.annotation(ABANDON_ANNOTATION).map(str::to_owned),
+        consent: Consent::of(object),
     };
     let lock = Some(files.companion.provider_lock.clone());
     let task = Task::Apply { plan_id: plan.id.clone(), plan: Box::new(files) };
@@ -78,13 +83,12 @@ pub async fn apply(
 }
 
 impl<'a> Draft<'a> {
-    async fn new(context: &Context, key: &'a ObjectKey, seen: &'a Observation) -> Result<Option<Self>, Problem> {
+    async fn new(key: &'a ObjectKey, seen: &'a Observation) -> Result<Option<Self>, Problem> {
         let (Ok(desired), Some(materials), Some(basis)) = (&seen.world.desired, &seen.materials, seen.world.basis())
         else {
             return Ok(None);
         };
-        let store = Store::new(&context.client, key);
-        // This also stores a new ledger, whose key the order depends on.
+        let store = &seen.store;
         let note_account = |ledger: &mut Ledger| {
             ledger.service_account = materials.service_account.clone();
             ledger.clone()
@@ -109,21 +113,26 @@ impl<'a> Draft<'a> {
         purpose: Purpose,
         priority: Priority,
     ) -> Result<Order, Problem> {
-        let Materials { spec, checkout, module, environment, service_account } = self.materials;
+        let Materials { spec, checkout, module, setup, environment, secrets, service_account } = self.materials;
         let artifact = File::open(&checkout.file)
             .map_err(|error| Problem::retry(ARTIFACT_FAILED, format!("can't open the artifact: {error}")))?;
+        let mut setup = setup.clone();
+        if self.seen.world.approval.mode == Mode::Disabled {
+            // They judge plans that could be applied.
+            setup.webhooks.clear();
+        }
         let job = Job {
             run: digest::random_token()[..RUN_ID_DIGITS].to_owned(),
             revision: self.desired.revision.clone(),
             artifact_digest: checkout.artifact.digest.clone(),
             path: module.folder.clone(),
             inputs: self.basis.inputs.clone(),
-            variables: inputs::variables(spec),
+            setup,
             state: Blob(
                 self.seen.state.as_ref().map_or_else(|| StateFile::seed(&self.ledger), |state| state.bytes.clone()),
             ),
             provider_lock,
-            secrets: environment.secrets.iter().cloned().collect(),
+            secrets: secrets.iter().cloned().collect(),
             secret_variables: environment.secret_variables.iter().cloned().collect(),
             task,
         };

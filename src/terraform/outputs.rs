@@ -58,14 +58,21 @@ pub async fn mirror(
 
     let secret =
         Secret { metadata: metadata(object, wanted), data: Some(select(wanted, outputs)?), ..Secret::default() };
-    let keys = secret.data.iter().flat_map(Data::keys).cloned().collect();
+    let keys: Vec<String> = secret.data.iter().flat_map(Data::keys).cloned().collect();
     if existing.as_ref().is_some_and(|existing| is_current(existing, &secret)) {
         return Ok(Some(Written { keys, changed: false }));
     }
     let params = PatchParams::apply(FIELD_MANAGER).force();
     let written = secrets.patch(name, &params, &Patch::Apply(&secret)).await.map_err(failed("write", name))?;
+    // An apply leaves the keys that another writer owns, such as tofu-controller before a takeover.
+    let surplus = written.data.iter().flat_map(Data::keys).filter(|key| !keys.contains(key));
+    let surplus: BTreeMap<_, _> = surplus.map(|key| (key, Value::Null)).collect();
+    if !surplus.is_empty() {
+        let removal = Patch::Merge(serde_json::json!({"data": surplus}));
+        secrets.patch_metadata(name, &PatchParams::default(), &removal).await.map_err(failed("write", name))?;
+    }
     delete_except(client, object, Some(name)).await?;
-    let changed = existing.is_none_or(|existing| existing.data != written.data);
+    let changed = existing.is_none_or(|existing| existing.data != secret.data);
     Ok(Some(Written { keys, changed }))
 }
 

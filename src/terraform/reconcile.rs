@@ -7,15 +7,16 @@ use kube::runtime::controller::Action;
 
 use super::act::act;
 use super::decide::{Step, Wait, decide};
-use super::observe::{Observation, is_abandoned, observe, retry_interval};
+use super::desire::settings::retry_interval;
+use super::observe::{Observation, is_abandoned, is_ceded, observe};
 use super::status::{Outputs, Reporter};
-use super::{Context, FINALIZER, KIND, in_use, notices, outputs};
+use super::{Context, DEPENDANT_FINALIZER, FINALIZER, KIND, in_use, notices, outputs};
 use crate::api::{RECONCILE_REQUEST_ANNOTATION, Terraform, TerraformStatus};
 use crate::conditions::{self, Problem, READY};
 use crate::events::Notice;
 use crate::live::Live;
 use crate::object_key::ObjectKey;
-use crate::store::{self, Standing};
+use crate::store::{self, HoldReason, Ledger, Standing, StateView, Store};
 
 /// More than any real sequence takes. It stops a reconcile that keeps losing a race.
 const MOST_STEPS: usize = 16;
@@ -34,8 +35,12 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
         context.forget(key);
         return Ok(Action::await_change());
     };
-    object.set_finalizer(FINALIZER, true).await?;
+    context.interests.reset(&object);
     in_use::claim(context, &object).await?;
+    if is_ceded(context, &object) {
+        return Ok(hand_back(context, &object).await);
+    }
+    object.set_finalizer(FINALIZER, true).await?;
 
     let progress = advance(context, &object).await;
     context.runs.end_turn(key);
@@ -57,7 +62,7 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
         Err(problem) => {
             let status = reporter(&object).failed(&problem);
             publish(context, &mut object, status, Vec::new()).await?;
-            Some(retry_interval(&object).min(LOOK_WHILE_RUNNING))
+            Some(retry_interval(object.raw_spec_field("retryInterval")).min(LOOK_WHILE_RUNNING))
         }
     };
     let is_ready = conditions::find(&object.status.conditions, READY).is_some_and(|ready| ready.status == "True");
@@ -66,8 +71,33 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
     Ok(next_look.map_or_else(Action::await_change, |after| Action::requeue(after.min(Duration::from_secs(86_400)))))
 }
 
+/// Sees an apply of furrow's to its end, then gets out of the other controller's way. It writes no status.
+async fn hand_back(context: &Context, object: &Live<Terraform>) -> Action {
+    let key = object.key();
+    let is_done = async {
+        if Store::open(&context.client, &key).await?.1.place.is_none() {
+            return Ok(true);
+        }
+        let Progress::Waiting(seen, Wait::Ceded, _) = advance(context, object).await? else { return Ok(false) };
+        context.runs.launcher.retire(&key).await?;
+        seen.store.update_ledger(Ledger::withdraw_plan).await?;
+        seen.store.delete_plan().await?;
+        Ok::<_, Problem>(true)
+    };
+    match is_done.await.inspect_err(|problem| tracing::warn!(kind = KIND, object = %key, "{problem}")) {
+        Ok(true) => {
+            context.forget(&key);
+            Action::await_change()
+        }
+        _ => {
+            context.runs.end_turn(&key);
+            Action::requeue(LOOK_WHILE_RUNNING)
+        }
+    }
+}
+
 async fn let_go(context: &Context, object: &mut Live<Terraform>) -> kube::Result<Action> {
-    object.set_finalizer(FINALIZER, false).await?;
+    object.remove_finalizers(|name| name == FINALIZER || name.starts_with(DEPENDANT_FINALIZER)).await?;
     context.forget(&object.key());
     Ok(Action::await_change())
 }
@@ -122,7 +152,7 @@ async fn report_wait(
         }
         Wait::Planning | Wait::Applying | Wait::Locked { .. } => Some(LOOK_WHILE_RUNNING.min(world.retry_interval)),
         Wait::Blocked(_) => Some(world.retry_interval),
-        Wait::Suspended => has_run.then_some(LOOK_WHILE_RUNNING),
+        Wait::Ceded | Wait::Suspended => has_run.then_some(LOOK_WHILE_RUNNING),
     };
     let retry = outputs.is_some_and(|outputs| outputs.written.is_err()).then_some(world.retry_interval);
     Ok(due.into_iter().chain(retry).min())
@@ -130,11 +160,21 @@ async fn report_wait(
 
 /// `None` while the state is in doubt: the Secret then keeps what it has.
 async fn mirror_outputs(context: &Context, object: &Live<Terraform>, seen: &Observation) -> Option<Outputs> {
-    seen.world.state.as_ref().ok().filter(|state| state.standing == Standing::Recorded)?;
-    let found = seen.state.as_ref().map(|state| state.outputs.clone()).unwrap_or_default();
+    seen.world.state.as_ref().ok().filter(|state| state.standing == Standing::Recorded && !state.is_unseen)?;
+    // A state that is newly pointed at, and empty, must not take away what dependants read.
+    if seen
+        .world
+        .hold()
+        .is_some_and(|hold| hold.reason == HoldReason::StateMoved || hold.reason == HoldReason::StateVanished)
+    {
+        return None;
+    }
+    let empty = StateView::default();
+    let view = seen.state.as_ref().map(|state| &state.view).or(seen.remote_view.as_deref()).unwrap_or(&empty);
     Some(Outputs {
-        written: outputs::mirror(&context.client, object, &found).await,
-        available: found.into_keys().collect(),
+        written: outputs::mirror(&context.client, object, &view.outputs).await,
+        available: view.outputs.keys().cloned().collect(),
+        inventory: seen.world.options().lists_inventory.then(|| view.inventory.clone()),
     })
 }
 
@@ -145,7 +185,8 @@ async fn publish(
     status: TerraformStatus,
     mut notices: Vec<Notice>,
 ) -> kube::Result<()> {
-    notices.extend(notices::failure(&object.status, &status));
+    let is_destroy = object.is_deleting() || *object.raw_spec_field("destroy") == true;
+    notices.extend(notices::failure(&object.status, &status, is_destroy));
     object.write_status(status).await?;
     for notice in notices {
         context.events.publish(&object.reference(), notice).await;

@@ -3,23 +3,25 @@
 use std::collections::BTreeSet;
 
 use super::approval::Mode;
+use super::observe::Observation;
 use super::world::{Finding, Verdict, World};
 use super::{Context, messages};
 use crate::conditions::Problem;
 use crate::object_key::ObjectKey;
-use crate::protocol::{PlanFiles, PlanTask, Report, Summary, Task};
+use crate::protocol::{Failure, PlanFiles, PlanTask, Report, Stage, Summary, Task};
 use crate::run::{self, Outcome, RUNNER_FAILED};
 use crate::store::{Ledger, Plan, ProviderLock, Store};
 
 /// If the plan can't be stored, that is the finding, and it is planned again after `retryInterval`.
-pub async fn record(context: &Context, key: &ObjectKey, world: &World) {
+pub async fn record(context: &Context, key: &ObjectKey, seen: &Observation) {
+    let world = &seen.world;
     let Some(outcome) = context.runs.take_outcome(key) else { return };
     let order = &outcome.order;
     // Dropping it leaves the last finding, which is right if the object goes back to that basis.
     if world.basis().is_some_and(|basis| basis != order.basis) {
         return;
     }
-    let recorder = Recorder { store: Store::new(&context.client, key), world, outcome: &outcome };
+    let recorder = Recorder { store: &seen.store, world, outcome: &outcome };
     let verdict = recorder.verdict().await.unwrap_or_else(Verdict::Failed);
     if let Verdict::Planned(plan) = &verdict
         && plan.changes.is_some()
@@ -27,12 +29,17 @@ pub async fn record(context: &Context, key: &ObjectKey, world: &World) {
     {
         context.runs.print_in_log(key, messages::plan_caption(plan));
     }
-    let finding = Finding { basis: order.basis.clone(), at: outcome.ended_at, request: order.request.clone(), verdict };
+    let unhealthy = match &outcome.result {
+        Ok(Report::Unchanged { unhealthy, .. }) => unhealthy.clone(),
+        _ => None,
+    };
+    let (basis, request) = (order.basis.clone(), order.request.clone());
+    let finding = Finding { basis, at: outcome.ended_at, request, verdict, unhealthy };
     context.checks.lock().insert(key.clone(), finding);
 }
 
 struct Recorder<'a> {
-    store: Store,
+    store: &'a Store,
     world: &'a World,
     outcome: &'a Outcome,
 }
@@ -40,12 +47,22 @@ struct Recorder<'a> {
 impl Recorder<'_> {
     async fn verdict(&self) -> Result<Verdict, Problem> {
         match self.outcome.result.as_ref().map_err(Problem::clone)? {
-            Report::Unchanged { provider_lock, plan: None } => self.unchanged(provider_lock).await,
+            Report::Unchanged { provider_lock, plan: None, .. } => self.unchanged(provider_lock).await,
             Report::Unchanged { plan: Some(files), .. } => self.planned(None, files).await,
             Report::Changes { summary, plan } => self.planned(Some(summary), plan).await,
             Report::Unstable { attributes } => self.unstable(attributes).await,
-            Report::Failed(failure) => Err(run::problem_of(failure)),
-            Report::Applied => Err(Problem::retry(RUNNER_FAILED, "the runner reported an apply for a plan job")),
+            Report::Failed(Failure { stage: Stage::Plan, message }) if self.is_drift_check() => {
+                Err(Problem::retry("DriftDetectionFailed", format!("error running Plan: {message}")))
+            }
+            Report::Failed(failure) => {
+                // A plan that a webhook now rejects must not be applied after a restart either.
+                if failure.stage == Stage::Webhook {
+                    self.update(None, Ledger::withdraw_plan).await?;
+                    self.store.delete_plan().await?;
+                }
+                Err(run::problem_of(failure))
+            }
+            Report::Applied { .. } => Err(Problem::retry(RUNNER_FAILED, "the runner reported an apply for a plan job")),
         }
     }
 
@@ -55,10 +72,12 @@ impl Recorder<'_> {
         let settle = |ledger: &mut Ledger| {
             ledger.withdraw_plan();
             ledger.settled = Some(inputs.clone());
-            ledger.account_for_interruption(inputs);
+            if !is_destroy {
+                ledger.lift_answered_hold(inputs);
+            }
         };
         self.update(Some(provider_lock), settle).await?;
-        Ok(if self.inputs_stood_still() && !is_destroy { Verdict::NoDrift } else { Verdict::NoChanges })
+        Ok(if self.is_drift_check() && !is_destroy { Verdict::NoDrift } else { Verdict::NoChanges })
     }
 
     async fn planned(&self, changes: Option<&Summary>, files: &PlanFiles) -> Result<Verdict, Problem> {
@@ -79,14 +98,18 @@ impl Recorder<'_> {
             found_at: same.map_or(now, |same| same.found_at),
             confirmed_at: now,
             destroy: self.is_destroy(),
-            drift: changes.is_some() && self.inputs_stood_still(),
+            drift: changes.is_some()
+                && self.is_drift_check()
+                && !world.hold().is_some_and(|it| it.reason.doubts_state()),
+            engine: files.companion.engine.clone(),
             changes: changes.cloned(),
             ..Plan::default()
         };
+        plan.confirmed_approved = world.approves(&plan);
         // While a plan waits, a check that finds it again writes nothing.
-        let must_save = world.approval.mode != Mode::Disabled && (!is_saved || world.approves(&plan));
+        let must_save = world.approval.mode != Mode::Disabled && (!is_saved || plan.confirmed_approved);
         if must_save {
-            self.store.write_plan(&mut plan, files).await?;
+            self.store.write_plan(&mut plan, files, order.job.setup.readable).await?;
         }
         let keep = |ledger: &mut Ledger| {
             if !is_saved {
@@ -106,8 +129,9 @@ impl Recorder<'_> {
         let saved =
             saved.ok_or_else(|| Problem::retry(RUNNER_FAILED, "the waiting plan went missing during a check"))?;
         let (unstable, request) = (attributes.clone(), order.request.clone());
-        let plan = Plan { unstable, request, confirmed_at: self.outcome.ended_at, ..saved.clone() };
-        if plan.unstable != saved.unstable || self.world.approves(&plan) {
+        let (confirmed_at, confirmed_approved) = (self.outcome.ended_at, self.world.approves(saved));
+        let plan = Plan { unstable, request, confirmed_at, confirmed_approved, ..saved.clone() };
+        if plan.unstable != saved.unstable || confirmed_approved {
             self.update(None, |ledger| ledger.plan = Some(plan.clone())).await?;
         }
         Ok(Verdict::Planned(Box::new(plan)))
@@ -127,9 +151,9 @@ impl Recorder<'_> {
     }
 
     /// Under `disable` nothing is ever applied, so any difference is drift.
-    fn inputs_stood_still(&self) -> bool {
-        self.world.approval.mode == Mode::Disabled
-            || self.world.ledger.settled.as_ref() == Some(&self.outcome.order.basis.inputs)
+    fn is_drift_check(&self) -> bool {
+        let inputs_stood_still = self.world.ledger.settled.as_ref() == Some(&self.outcome.order.basis.inputs);
+        self.world.approval.mode == Mode::Disabled || (inputs_stood_still && !self.world.options().ignores_drift)
     }
 
     fn is_destroy(&self) -> bool {

@@ -61,8 +61,12 @@ impl Sources {
         Self { supply, allow_cross_namespace, known: Mutex::default() }
     }
 
+    pub(super) fn is_builtin(&self) -> bool {
+        matches!(self.supply, Supply::Builtin { .. })
+    }
+
     /// The kinds that can be used, and that the controller has rights to.
-    pub(super) fn kinds(&self) -> &'static [SourceKind] {
+    fn kinds(&self) -> &'static [SourceKind] {
         match self.supply {
             Supply::Builtin { .. } => &[SourceKind::GitRepository],
             Supply::Flux(_) => &flux::KINDS,

@@ -6,15 +6,17 @@ use super::approval::Mode;
 use super::decide::{Wait, later};
 use super::messages::{QUIET_TIME, applied_message, approval_prompt, delay, describe_changes};
 use super::outputs::Written;
-use super::world::{Finding, Life, Obstacle, Verdict, World};
-use crate::api::{ABANDON_ANNOTATION, PlanHold, PlanSummary, TerraformStatus};
+use super::world::{Finding, Life, Obstacle, UNHEALTHY, Verdict, World};
+use crate::api::{ABANDON_ANNOTATION, Inventory, InventoryEntry, PlanHold, PlanSummary, TerraformStatus};
 use crate::conditions::{self, Conditions, Problem, READY, RECONCILING, STALLED, Truth, status_time};
-use crate::protocol::Summary;
+use crate::protocol::{Summary, lock_in};
+use crate::run::{Phase, WEBHOOK_FAILED};
 use crate::store::{EndedApply, Plan};
 
 pub const APPLY: &str = "Apply";
 const PLAN: &str = "Plan";
 const OUTPUT: &str = "Output";
+const HEALTH_CHECK: &str = "HealthCheck";
 const STATE_LOCKED: &str = "StateLocked";
 const STATE_SPLIT: &str = "StateSplit";
 const SUSPENDED: &str = "Suspended";
@@ -29,6 +31,7 @@ const PROGRESSING: &str = "Progressing";
 
 pub struct Outputs {
     pub available: Vec<String>,
+    pub inventory: Option<Vec<InventoryEntry>>,
     pub written: Result<Option<Written>, Problem>,
 }
 
@@ -65,8 +68,10 @@ impl Reporter {
         if *wait != Wait::Suspended {
             self.conditions().remove(SUSPENDED);
         }
-        self.lock(wait);
+        self.lock(world, wait);
         match wait {
+            // The status is the other controller's.
+            Wait::Ceded => {}
             Wait::Suspended => self.suspended(world),
             Wait::Blocked(Obstacle::Problem(problem)) => {
                 self.set_plan(None, world);
@@ -134,9 +139,12 @@ impl Reporter {
         }
     }
 
-    fn lock(&mut self, wait: &Wait) {
+    fn lock(&mut self, world: &World, wait: &Wait) {
         let now_pending = match wait {
             Wait::Locked { id, .. } => Some(id.clone()),
+            Wait::Rest { finding, .. } => finding.problem().and_then(|it| Some(lock_in(&it.message)?.0.to_owned())),
+            // A lock in another backend is known only by what the last plan said.
+            Wait::Planning if world.is_own_backend => self.status.lock.pending.clone(),
             _ => None,
         };
         match &now_pending {
@@ -150,8 +158,8 @@ impl Reporter {
         }
         let lock = &mut self.status.lock;
         if lock.pending != now_pending {
-            lock.last_applied =
-                std::mem::replace(&mut lock.pending, now_pending).filter(|_| matches!(wait, Wait::Locked { .. }));
+            let is_locked = now_pending.is_some();
+            lock.last_applied = std::mem::replace(&mut lock.pending, now_pending).filter(|_| is_locked);
         }
     }
 
@@ -169,6 +177,11 @@ impl Reporter {
     }
 
     fn planning(&mut self, world: &World) {
+        if world.run.as_ref().is_some_and(|run| run.breaks_glass && run.phase == Phase::Running) {
+            self.set_plan(None, world);
+            // `tfctl break-glass` waits for exactly this.
+            return self.progressing("Breaking the glass ...", None);
+        }
         if world.is_routine() {
             return self.working_quietly(delay(world));
         }
@@ -188,20 +201,18 @@ impl Reporter {
                 self.conditions().set(APPLY, Truth::Unknown, PROGRESSING, "Apply started");
             }
         }
-        self.progressing("Applying", delay(world));
+        self.progressing(if plan.is_some_and(|plan| plan.destroy) { "Destroying" } else { "Applying" }, delay(world));
     }
 
     fn resting(&mut self, world: &World, finding: &Finding, outputs: Option<&Outputs>) {
         let at = Some(status_time(finding.at));
-        let is_new = self.status.last_check_at != at;
         self.attempt(world);
         self.status.last_check_at = at.clone();
         self.answer_request();
         let written = outputs.map_or(Ok(false), |outputs| self.outputs(outputs));
-        if let Verdict::Failed(problem) = &finding.verdict {
-            self.set_plan(None, world);
-            self.status.reconciliation_failures += i64::from(is_new);
-            return self.not_ready(problem);
+        self.health(world, finding);
+        if let Some(problem) = finding.problem() {
+            return self.run_failed(world, finding, problem);
         }
         let revision = self.status.last_attempted_revision.clone().unwrap_or_default();
         self.status.reconciliation_failures = 0;
@@ -244,6 +255,32 @@ impl Reporter {
         }
     }
 
+    fn run_failed(&mut self, world: &World, finding: &Finding, problem: Problem) {
+        self.set_plan(None, world);
+        self.status.reconciliation_failures = world.failures(finding);
+        if problem.reason == WEBHOOK_FAILED {
+            self.conditions().set(PLAN, Truth::False, WEBHOOK_FAILED, &problem.message);
+        }
+        let is_last = world.retry_delay(finding).is_none();
+        self.not_ready(&Problem { stalled: is_last, ..problem });
+        if is_last {
+            let message = "Resource reached maximum number of retries.";
+            self.conditions().set(STALLED, Truth::True, "RetryLimitReached", message);
+        }
+    }
+
+    fn health(&mut self, world: &World, finding: &Finding) {
+        let is_checked = world.desired.as_ref().is_ok_and(|it| it.options.has_health_checks && !it.destroy);
+        match (&finding.unhealthy, &finding.verdict) {
+            _ if !is_checked => self.conditions().remove(HEALTH_CHECK),
+            (Some(why), _) => self.conditions().set(HEALTH_CHECK, Truth::False, UNHEALTHY, why),
+            (None, Verdict::Planned(_) | Verdict::Failed(_)) => {}
+            (None, _) => {
+                self.conditions().set(HEALTH_CHECK, Truth::True, "HealthChecksSucceed", "Health checks succeeded")
+            }
+        }
+    }
+
     fn plan_waits(&mut self, world: &World, plan: &Plan) {
         self.set_plan(Some(plan), world);
         if world.approval.mode == Mode::Disabled {
@@ -255,12 +292,21 @@ impl Reporter {
         let message = approval_prompt(world, plan);
         self.conditions().set(PLAN, Truth::True, PLANNED_WITH_CHANGES, "Plan generated");
         self.settle(Truth::Unknown, PLANNED_WITH_CHANGES, message);
-        self.conditions().set(RECONCILING, Truth::True, PROGRESSING, format!("Waiting for approval of {}", plan.id));
+        match world.approval.mode {
+            Mode::PlanOnly => self.conditions().remove(RECONCILING),
+            _ => self.conditions().set(
+                RECONCILING,
+                Truth::True,
+                PROGRESSING,
+                format!("Waiting for approval of {}", plan.id),
+            ),
+        }
     }
 
     /// Says whether the outputs are in their Secret.
     fn outputs(&mut self, outputs: &Outputs) -> Result<bool, Problem> {
         self.status.available_outputs = outputs.available.clone();
+        self.status.inventory = outputs.inventory.clone().map(|entries| Inventory { entries });
         let mut conditions = self.conditions();
         match &outputs.written {
             Err(problem) => conditions.set(OUTPUT, Truth::False, &problem.reason, &problem.message),

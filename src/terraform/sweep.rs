@@ -43,10 +43,10 @@ async fn find_orphans(context: &Context) -> Result<BTreeSet<ObjectKey>, Problem>
 }
 
 async fn clear(context: &Context, key: &ObjectKey) -> Result<(), Problem> {
-    let store = Store::new(&context.client, key);
+    let (store, ledger) = Store::open(&context.client, key).await?;
     let runner = context.runs.launcher.find(key).await?;
     let is_alive = runner.is_some_and(|runner| !matches!(runner.health, Health::Ended(_)));
-    match store.read_ledger().await?.apply {
+    match ledger.apply {
         // It is left to hand in its state.
         Some(_) if is_alive => return Ok(()),
         // The next object on this state closes it.

@@ -5,23 +5,38 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::approval::{Approval, Mode};
-use crate::conditions::Problem;
+use crate::conditions::{Problem, status_time};
+use crate::object_key::ObjectKey;
 use crate::run::{Phase, Runner};
-use crate::store::{Basis, Hold, HoldReason, Ledger, Lock, Plan, Standing};
+use crate::store::{Basis, Ledger, Lock, Place, Plan, Standing};
+
+pub const UNHEALTHY: &str = "HealthChecksFailed";
 
 #[derive(Clone, Debug)]
 pub struct World {
     pub now: Timestamp,
     pub life: Life,
+    /// The objects that must be gone before this one, which has been deleted, can go.
+    pub dependants: Vec<ObjectKey>,
+    /// A running tofu-controller serves it.
+    pub is_ceded: bool,
     pub suspended: bool,
     pub approval: Approval,
+    pub holds_first_apply: bool,
     pub retry_interval: Duration,
     /// A reconcile request that has not been answered.
     pub request: Option<String>,
     pub desired: Result<Desired, Obstacle>,
     pub ledger: Ledger,
     pub state: Result<State, Problem>,
+    pub is_own_backend: bool,
+    /// Where the spec says that the state is, if that can be told.
+    pub wanted_place: Option<Place>,
+    pub writer: Writer,
     pub lock: Lock,
+    /// The lock is someone else's, and `forceUnlock` covers it.
+    pub may_break_lock: bool,
+    pub reported: Reported,
     pub run: Option<Run>,
     pub runner: Option<Runner>,
     /// The runner is asking for work.
@@ -29,6 +44,24 @@ pub struct World {
     pub last_check: Option<Finding>,
     /// The status speaks of an apply that the ledger knows nothing of.
     pub applied_elsewhere: bool,
+}
+
+/// Which object may write the state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Writer {
+    This,
+    Other(String),
+    /// `former` is one that is still named, but is gone.
+    Vacant {
+        former: Option<String>,
+    },
+}
+
+/// What the status says of the present revision and generation. Only the pace of retries rests on it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reported {
+    pub failures: i64,
+    pub last_check_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +82,26 @@ pub struct Desired {
     pub interval: Duration,
     /// The file in which the module brings a backend or state of its own.
     pub own_state: Option<String>,
+    pub options: Options,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub retry: Retry,
+    /// A change is a change, and never called drift.
+    pub ignores_drift: bool,
+    pub refreshes_before_apply: bool,
+    pub plans_past_lock: bool,
+    pub has_health_checks: bool,
+    pub lists_inventory: bool,
+    pub breaks_glass: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Retry {
+    /// With it, the wait doubles at each failure.
+    pub longest_backoff: Option<Duration>,
+    pub attempts: Option<i64>,
 }
 
 /// Why that isn't known.
@@ -71,6 +124,8 @@ pub struct State {
     pub digest: Option<String>,
     pub has_resources: bool,
     pub standing: Standing,
+    /// It is in the object's own backend, and no runner has looked since the last apply or restart.
+    pub is_unseen: bool,
 }
 
 /// The object's run in the queue.
@@ -80,6 +135,7 @@ pub struct Run {
     pub basis: Basis,
     /// The id of the plan that it applies. `None` if it plans.
     pub applies: Option<String>,
+    pub breaks_glass: bool,
     pub phase: Phase,
     pub since: Timestamp,
 }
@@ -91,6 +147,17 @@ pub struct Finding {
     pub at: Timestamp,
     pub request: Option<String>,
     pub verdict: Verdict,
+    /// Why a health check failed.
+    pub unhealthy: Option<String>,
+}
+
+impl Finding {
+    pub fn problem(&self) -> Option<Problem> {
+        match &self.verdict {
+            Verdict::Failed(problem) => Some(problem.clone()),
+            _ => self.unhealthy.as_ref().map(|why| Problem::retry(UNHEALTHY, why)),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -117,11 +184,13 @@ impl World {
             at: plan.confirmed_at,
             request: plan.request.clone(),
             verdict: Verdict::Planned(Box::new(plan.clone())),
+            unhealthy: None,
         });
         let applied = self.ledger.last_apply.as_ref().map(|last| Finding {
             basis: last.left.clone(),
             at: last.ended_at,
             request: last.apply.plan.request.clone(),
+            unhealthy: last.unhealthy.clone(),
             verdict: last
                 .failure
                 .clone()
@@ -142,28 +211,24 @@ impl World {
         checked.into_iter().chain(&ledger.plan).chain(begun.map(|apply| &apply.plan))
     }
 
-    pub fn hold(&self) -> Option<Hold> {
-        let state = self.state.as_ref().ok();
-        if let Some(State { standing: Standing::Diverged(hold), .. }) = state {
-            return Some(hold.clone());
+    pub fn options(&self) -> Options {
+        self.desired.as_ref().map(|desired| desired.options).unwrap_or_default()
+    }
+
+    /// The failures in a row, `finding` among them.
+    pub fn failures(&self, finding: &Finding) -> i64 {
+        let is_reported = self.reported.last_check_at == Some(status_time(finding.at).0);
+        self.reported.failures.saturating_add((!is_reported).into())
+    }
+
+    /// The wait after a failed `finding`. `None` once the retries are used up.
+    pub fn retry_delay(&self, finding: &Finding) -> Option<Duration> {
+        let (retry, failures) = (self.options().retry, self.failures(finding));
+        if retry.attempts.is_some_and(|attempts| failures >= attempts) && self.life == Life::Alive {
+            return None;
         }
-        let own_state = self.desired.as_ref().ok().and_then(|desired| desired.own_state.as_ref());
-        // The plain CLI's `init` writes an empty state where it finds none.
-        let is_absent = state.is_some_and(|it| it.digest.is_none() || (!it.has_resources && self.ledger.applies == 0));
-        let vanished = (is_absent && self.applied_elsewhere).then(|| Hold {
-            reason: HoldReason::StateVanished,
-            message: "The status shows an earlier apply, but its state is not there, so what this plan creates may \
-                      exist already"
-                .into(),
-        });
-        let overridden = own_state.filter(|_| is_absent).map(|file| Hold {
-            reason: HoldReason::ModuleHasOwnState,
-            message: format!(
-                "The module brings a backend or state of its own, in {file}. furrow uses a new, empty state in its place, \
-                 so what this plan creates may exist already"
-            ),
-        });
-        self.ledger.hold.clone().or(vanished).or(overridden)
+        let doubled = self.retry_interval.saturating_mul(1 << failures.clamp(0, 30));
+        Some(retry.longest_backoff.map_or(self.retry_interval, |longest| doubled.min(longest)))
     }
 
     /// Deleting with `destroyResourcesOnDeletion` approves as `auto` does.

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::installation::{PATIENCE, controller_log, namespace, node_ip};
+use crate::installation::{PATIENCE, assert_no_right_is_missing, namespace, node_ip};
 use crate::support::{Instance, Moto, Namespace, Repo, Run, checkout, eventually_within, is_ready, scratch, tofu};
 
 const NAME: &str = "gitops-book-tf";
@@ -50,9 +50,7 @@ fn a_commit_becomes_an_instance_that_follows_git_until_it_is_deleted() {
     assert_eq!(example.instance().state, "terminated");
     ns.wait_gone("Pod", POD);
 
-    // The API server names the account when it refuses it something.
-    let log = controller_log();
-    assert!(!log.contains("system:serviceaccount:furrow-system:furrow"), "the chart lacks a right:\n{log}");
+    assert_no_right_is_missing();
 }
 
 fn assert_shows_init_plan_and_apply(log: &str) {

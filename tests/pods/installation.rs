@@ -67,7 +67,14 @@ pub fn enforce_restricted(namespace: &str) {
     kubectl(&kubeconfig()).args(["label", "namespace", namespace, label]).succeeds();
 }
 
-pub fn controller_log() -> String {
+#[track_caller]
+pub fn assert_no_right_is_missing() {
+    // The API server names the account when it refuses it something.
+    let log = controller_log();
+    assert!(!log.contains("system:serviceaccount:furrow-system:furrow"), "the chart lacks a right:\n{log}");
+}
+
+fn controller_log() -> String {
     logs(NAMESPACE, "app.kubernetes.io/name=furrow")
 }
 

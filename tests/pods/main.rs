@@ -5,4 +5,5 @@ mod support;
 
 mod ec2;
 mod installation;
+mod modules;
 mod runner_pod;

@@ -23,6 +23,7 @@ mod object;
 mod process;
 mod tools;
 mod wait;
+mod web;
 
 pub use cluster::Cluster;
 pub use controller::Controller;
@@ -39,3 +40,4 @@ pub use process::{Daemon, Run, is_running, scratch, send_signal};
 pub use rustix::process::Signal;
 pub use tools::{checkout, furrow, kubectl, tofu, tool, tools_dir};
 pub use wait::{TIMEOUT, eventually, eventually_within, wait_until};
+pub use web::{HttpBackend, Scripted, Web};

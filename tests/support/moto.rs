@@ -73,6 +73,17 @@ impl Moto {
         self.ec2("CreateTags", &tag);
     }
 
+    /// Calls the S3 API on `path`, a bucket or a bucket and a key, and gives the body.
+    pub fn s3(&self, method: &str, path: &str) -> String {
+        let authorization = AUTHORIZATION.replace("us-west-2/ec2", "us-east-1/s3");
+        let url = format!("{}/{path}", self.url());
+        let answer = http(|client| client.request(method.parse().unwrap(), url).header("Authorization", authorization));
+        let (status, body) = answer.unwrap_or_else(|| panic!("no answer:\n{}", self.daemon.log()));
+        let body = String::from_utf8(body).unwrap();
+        assert_eq!(status, 200, "{method} {path}: {body}");
+        body
+    }
+
     /// Calls the EC2 API in us-west-2, and gives its XML answer.
     pub fn ec2(&self, action: &str, parameters: &[(&str, &str)]) -> String {
         let form = form_urlencoded::Serializer::new(String::new())

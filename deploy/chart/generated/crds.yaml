@@ -69,7 +69,7 @@ spec:
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                 type: string
               provider:
-                description: Who issues the credentials.
+                description: Who issues the credentials. `azure` and `aws` are not supported.
                 enum:
                 - generic
                 - aws
@@ -107,7 +107,7 @@ spec:
                     type: string
                 type: object
               secretRef:
-                description: A Secret with `username` and `password`, or with `identity` and `known_hosts`.
+                description: A Secret with the credentials, and the authority or host keys to trust.
                 properties:
                   name:
                     type: string
@@ -134,6 +134,10 @@ spec:
                 description: 'The repository''s address: `http://`, `https://` or `ssh://`.'
                 pattern: ^(http|https|ssh)://.*$
                 type: string
+                x-kubernetes-validations:
+                - message: write git@host:path as ssh://git@host/path
+                  messageExpression: '''write it as ssh://'' + self.replace('':/'', '':'', 1).replace('':'', ''/'', 1)'
+                  rule: self.contains('://') || !self.contains(':')
               verify:
                 description: Which signatures to check.
                 properties:
@@ -189,7 +193,7 @@ spec:
                     description: Where the file is, relative to the artifact store.
                     type: string
                   revision:
-                    description: The branch and commit, as `main@sha1:<id>`.
+                    description: The reference and commit, as `main@sha1:<id>`.
                     type: string
                   size:
                     description: The length of the file in bytes.
@@ -252,7 +256,7 @@ spec:
                       description: Where the file is, relative to the artifact store.
                       type: string
                     revision:
-                      description: The branch and commit, as `main@sha1:<id>`.
+                      description: The reference and commit, as `main@sha1:<id>`.
                       type: string
                     size:
                       description: The length of the file in bytes.

@@ -24,10 +24,9 @@ rules:
     resources: [terraforms/status]
     verbs: [update]
   {{- if eq .Values.sources "flux" }}
-  # `patch` is for the finalizer that keeps a source for a destroy.
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [gitrepositories, ocirepositories, buckets, externalartifacts]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch]
   {{- else }}
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [gitrepositories]

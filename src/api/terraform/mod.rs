@@ -21,5 +21,11 @@ pub const APPROVE_ANNOTATION: &str = "furrow.dev/approve";
 /// With the value `true`, lets a deleted object go without destroying its resources.
 pub const ABANDON_ANNOTATION: &str = "furrow.dev/abandon";
 
+/// With the value `true` on a suspended object, has furrow serve it beside a running tofu-controller.
+pub const ADOPT_LABEL: &str = "furrow.dev/adopt";
+
+/// With any value, does what `spec.breakTheGlass` does.
+pub const BREAK_GLASS_ANNOTATION: &str = "break-the-glass.tf-controller/requestedAt";
+
 /// The runner's ServiceAccount unless the spec names another.
 pub(crate) const DEFAULT_SERVICE_ACCOUNT: &str = "tf-runner";

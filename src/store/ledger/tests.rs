@@ -6,6 +6,7 @@ use super::*;
 /// Ledgers like this one are stored in clusters. Never edit it: a new format gets a literal of its own.
 const FORMAT_1: &str = r#"{
   "format": 1, "owner": "app", "key": "the-secret-key", "applies": 7, "withdrawals": 2, "unfinishedWrite": true,
+  "place": {"workspace": "dev", "backend": {"Cluster": {"suffix": "s", "labels": {"a": "b"}}}}, "engine": "tofu",
   "state": {"stored": {"digest": "s3", "parts": 2}, "lineage": "l", "serial": 3, "parent": "s2"},
   "earlierStates": [{"stored": {"digest": "s2", "parts": 1}, "lineage": "l", "serial": 2, "parent": null}],
   "setAside": [
@@ -15,6 +16,7 @@ const FORMAT_1: &str = r#"{
   "plan": {
     "id": "plan-cccccccccccc", "basis": {"inputs": "i3", "state": "s3", "applies": 7}, "revision": "main@sha1:c",
     "request": "now", "foundAt": "2026-01-03T00:00:00Z", "confirmedAt": "2026-01-03T00:01:00.5Z",
+    "engine": "tofu", "confirmedApproved": true,
     "destroy": true, "drift": true, "unstable": ["a.b.tags"],
     "changes": {"add": 1, "change": 2, "destroy": 3, "import": 4, "moved": 5, "forget": 6, "examples": ["create a.b"]},
     "file": {"digest": "f3", "parts": 1}, "companion": {"digest": "c3", "parts": 1}
@@ -25,18 +27,21 @@ const FORMAT_1: &str = r#"{
     "plan": {
       "id": "plan-bbbbbbbbbbbb", "basis": {"inputs": "i2", "state": "s2", "applies": 6}, "revision": "main@sha1:b",
       "request": null, "foundAt": "2026-01-02T00:00:00Z", "confirmedAt": "2026-01-02T00:01:00Z",
+      "engine": "tofu", "confirmedApproved": true,
       "destroy": false, "drift": false, "unstable": [], "changes": null,
       "file": {"digest": "f2", "parts": 1}, "companion": {"digest": "c2", "parts": 1}
     }
   },
   "lastApply": {
     "endedAt": "2026-01-01T00:03:00Z", "left": {"inputs": "i1", "state": "s2", "applies": 6},
+    "unhealthy": "refused",
     "failure": {"reason": "TFExecApplyFailed", "message": "killed", "stalled": false},
     "apply": {
       "run": "run1", "runner": "runner1", "beganAt": "2026-01-01T00:02:00Z",
       "plan": {
         "id": "plan-aaaaaaaaaaaa", "basis": {"inputs": "i1", "state": null, "applies": 5}, "revision": "main@sha1:a",
         "request": null, "foundAt": "2026-01-01T00:00:00Z", "confirmedAt": "2026-01-01T00:01:00Z",
+        "engine": "tofu", "confirmedApproved": true,
         "destroy": false, "drift": false, "unstable": [], "changes": null,
         "file": {"digest": "f1", "parts": 1}, "companion": {"digest": "c1", "parts": 1}
       }
@@ -146,7 +151,10 @@ fn an_ended_apply_records_what_it_left_and_settles_only_if_it_succeeded() {
         ledger.advance_state(Some(version(1)));
         ledger.end_apply("run", failure.clone(), hold.clone(), Timestamp::MAX);
         let left = Basis { inputs: "inputs".into(), state: Some("s1".into()), applies: 1 };
-        assert_eq!(ledger.last_apply, Some(EndedApply { apply, ended_at: Timestamp::MAX, left, failure }));
+        assert_eq!(
+            ledger.last_apply,
+            Some(EndedApply { apply, ended_at: Timestamp::MAX, left, failure, unhealthy: None })
+        );
         assert_eq!((ledger.apply, ledger.hold, ledger.settled.as_deref()), (None, hold, settled));
     }
 }
@@ -231,7 +239,7 @@ fn an_empty_plan_lifts_an_interruptions_hold_only_for_the_same_inputs_and_a_runn
             ledger.lose_run("run");
         }
         ledger.end_apply("run", Some(Problem::retry("Failed", "killed")), full().hold, Timestamp::MAX);
-        ledger.account_for_interruption(inputs);
+        ledger.lift_answered_hold(inputs);
         assert_eq!(ledger.hold.is_none(), is_lifted, "{inputs} {is_lost}");
     }
 }
@@ -249,7 +257,18 @@ fn format_1_is_read_with_nothing_lost() {
         }
     }
     assert_kept(&serde_json::from_str(FORMAT_1).unwrap(), &json!(full()));
-    for reason in ["StateVanished", "StateReplaced", "ModuleHasOwnState", "Takeover"] {
+    let own = r#"{"workspace":"default","backend":{"Own":{"digest":"d"}}}"#;
+    assert_eq!(serde_json::to_string(&serde_json::from_str::<Place>(own).unwrap()).unwrap(), own);
+    for reason in [
+        "StateVanished",
+        "StateReplaced",
+        "StateMoved",
+        "StateNotSaved",
+        "ModuleHasOwnState",
+        "Takeover",
+        "EngineChanged",
+        "FirstApply",
+    ] {
         let ledger = Ledger::decode(FORMAT_1.replace("ApplyInterrupted", reason).as_bytes()).unwrap();
         assert_eq!(json!(ledger.hold.unwrap().reason), reason);
     }

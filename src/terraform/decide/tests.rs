@@ -14,7 +14,6 @@ fn describe(step: &Step) -> String {
     match step {
         Step::Apply(_) => "Apply".into(),
         Step::CloseApply { failure, .. } => format!("Close as {:?}", failure.stage),
-        Step::FreeLock { run } => format!("Free the lock of {run}"),
         Step::Wait(Wait::Locked { who, .. }) => format!("Locked by {who}"),
         Step::Wait(Wait::Blocked(Obstacle::Problem(problem))) => format!("Blocked by {}", problem.reason),
         Step::Wait(Wait::Blocked(Obstacle::Passing(_))) => "Blocked for now".into(),
@@ -143,8 +142,8 @@ fn the_state_is_put_in_order_before_anything_runs() {
         (&[UnfinishedWrite, OurLock], "MendState"),
         (&[UnfinishedWrite, Suspended, BadSpec], "MendState"),
         (&[UnfinishedWrite, Leaving], "MendState"),
-        (&[OurLock, Suspended], "Free the lock of run"),
-        (&[OurLock, Leaving], "Free the lock of run"),
+        (&[OurLock, Suspended], "FreeLock"),
+        (&[OurLock, Leaving], "FreeLock"),
         (&[Auto, Planned, NewerState], "AdoptState"),
     ]);
 }
@@ -271,7 +270,8 @@ proptest! {
             || state.standing != Standing::Recorded
             || (state.digest.is_none() && world.desired.as_ref().unwrap().own_state.is_some());
         prop_assert!(world.approval.ids.contains(&ID.to_owned()) || (is_automatic && !is_held));
-        prop_assert!(world.approval.mode != Mode::Disabled && !world.suspended && world.life != Life::Leaving);
+        prop_assert!(world.approval.mode.can_apply() && !world.suspended && world.life != Life::Leaving);
+        prop_assert!(!world.is_ceded && world.writer == Writer::This);
         prop_assert!(world.lock == Lock::Free && world.run.is_none());
         prop_assert!(ledger.apply.is_none() && !ledger.unfinished_write);
         prop_assert!(world.now.duration_since(plan.confirmed_at).as_secs() < 300);
@@ -354,7 +354,7 @@ impl Simulation {
                 Step::Plan => PlanRun(Queued).befall(world),
                 Step::Apply(plan) => world.run = Some(fixtures::run(world, Some(plan.id), Queued)),
                 Step::Withdraw => world.run = None,
-                Step::FreeLock { .. } => world.lock = Lock::Free,
+                Step::FreeLock => world.lock = Lock::Free,
                 Step::AdoptState => fixtures::store_state(world, "newer"),
                 Step::CloseApply { run, .. } => {
                     let hold = fixtures::hold(ApplyInterrupted);
@@ -362,7 +362,7 @@ impl Simulation {
                     world.run = None;
                 }
                 Step::Record => self.record(),
-                step @ (Step::MendState | Step::Release) => panic!("nothing calls for {step:?}"),
+                step => panic!("nothing calls for {step:?}"),
             }
         }
         panic!("a reconcile doesn't end: {:?}", self.world);

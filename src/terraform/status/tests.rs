@@ -16,8 +16,12 @@ fn reporter(last: &TerraformStatus, world: &World) -> Reporter {
 
 /// A reconcile reports only once there is nothing left but to wait.
 fn report(last: &TerraformStatus, world: &World) -> Option<TerraformStatus> {
-    let Step::Wait(wait) = decide(world) else { return None };
-    Some(reporter(last, world).waiting(world, &wait, None))
+    let mut world = world.clone();
+    let is_current = world.desired.as_ref().is_ok_and(|it| last.last_attempted_revision.as_ref() == Some(&it.revision));
+    world.reported.failures = if is_current { last.reconciliation_failures } else { 0 };
+    world.reported.last_check_at = last.last_check_at.as_ref().map(|time| time.0);
+    let Step::Wait(wait) = decide(&world) else { return None };
+    (!world.is_ceded).then(|| reporter(last, &world).waiting(&world, &wait, None))
 }
 
 /// Reports after each stage, whose facts add to those before it.
@@ -69,7 +73,7 @@ fn each_wait_has_its_conditions() {
 fn a_wait_says_what_for_and_what_a_person_can_do() {
     let table: [(&[Fact], &str); 11] = [
         (&[Planned], &format!("set approvePlan: \"{ID}\"")),
-        (&[Planned, ApprovedAnother], "\"plan-ffffffffffff\" is not this plan's id"),
+        (&[Planned, ApprovedAnother], "\"plan-ffffffffffff\" approves nothing"),
         (&[Auto, Held(Takeover), Planned], &format!("{APPROVE_ANNOTATION}={ID}")),
         (&[Auto, Held(Takeover), Planned], "Because of Takeover"),
         (&[Planned, Disabled], "create aws_instance.web"),
@@ -174,7 +178,7 @@ fn outputs_that_can_not_be_written_make_it_not_ready() {
     let world = world(WAS_APPLIED);
     let Step::Wait(wait) = decide(&world) else { panic!("it should rest") };
     let with = |written| {
-        let outputs = Outputs { available: vec!["url".into()], written };
+        let outputs = Outputs { available: vec!["url".into()], inventory: None, written };
         describe(&reporter(&TerraformStatus::default(), &world).waiting(&world, &wait, Some(&outputs)))
     };
     assert_eq!(with(Ok(Some(Written { keys: vec!["url".into()], changed: true }))), "True TerraformOutputsWritten");

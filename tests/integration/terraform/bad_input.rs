@@ -109,10 +109,10 @@ fn a_failed_apply_keeps_what_it_made_and_is_retried() {
 #[test]
 fn a_field_that_is_not_honoured_stalls_its_object() {
     let stack = Stack::new();
-    stack.create(json!({"approvePlan": "auto", "targets": ["a.b"], "workspace": "prod"}));
-    assert_eq!(stack.wait_failed("spec.workspace, spec.targets").reason, "UnsupportedField");
+    stack.create(json!({"approvePlan": "auto", "branchPlanner": {"enablePathScope": true}}));
+    assert_eq!(stack.wait_failed("spec.branchPlanner").reason, "UnsupportedField");
     assert_eq!(condition(&stack.object(), "Stalled").status, "True");
-    stack.edit(json!({"targets": null, "workspace": "default", "interval": "soon"}));
+    stack.edit(json!({"branchPlanner": null, "interval": "soon"}));
     assert_eq!(stack.wait_failed("spec.interval").reason, "InvalidSpec");
     assert_eq!(stack.runner_pid(), None);
 

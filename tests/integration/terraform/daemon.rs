@@ -1,10 +1,9 @@
-//! The controller as an operator sees it: probes, metrics, logs, flags, and other controllers.
+//! The controller as an operator sees it: probes, metrics, logs, and flags.
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::stack::{KIND, NAME, Stack};
-use crate::support::{Cluster, Controller, Namespace, Run, furrow, http_get, scratch, wait_until};
+use crate::support::{Cluster, Run, furrow, http_get, scratch, wait_until};
 
 #[test]
 fn probes_answer_and_metrics_follow_an_object() {
@@ -39,34 +38,6 @@ fn logs_are_json_on_request_and_a_source_can_be_shared_across_namespaces() {
     let applied = lines.iter().find(|line| line["reason"] == "TerraformAppliedSucceed").unwrap();
     assert_eq!((&applied["level"], &applied["namespace"]), (&json!("INFO"), &json!(stack.ns.name())));
     assert!(!log.contains("hello shared"), "a value from the state is in the log");
-}
-
-#[test]
-fn it_stands_back_while_tofu_controller_is_running() {
-    const LEASE: &str = "1953de50.contrib.fluxcd.io";
-    let cluster = Cluster::start();
-    let stack = Stack::on(&cluster).apply_first(json!({}));
-    let renewed = format!("{:.6}", Timestamp::now());
-    let lease = json!({
-        "apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": LEASE},
-        "spec": {"holderIdentity": "tofu-controller-0", "leaseDurationSeconds": 3600, "renewTime": renewed},
-    });
-    // A tenant's own Lease stops nothing.
-    stack.ns.apply(&lease);
-    cluster.controller().kill();
-    cluster.controller().start();
-    stack.check();
-
-    let own = Namespace::open(&cluster.kubeconfig(), Controller::NAMESPACE);
-    own.apply(&lease);
-    assert!(stack.ns.wait_event(KIND, NAME, "AnotherControllerIsRunning").message.contains("tofu-controller"));
-    let status = stack.object()["status"].take();
-    stack.push(&[("infra/edition", "2")]);
-    stack.ns.reconcile("GitRepository", NAME);
-    assert_eq!(stack.object()["status"], status);
-
-    own.delete("Lease", LEASE);
-    stack.wait_note("hello 2");
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn the_secret_follows_the_state_and_the_spec() {
     assert_eq!(condition(&stack.object(), "Output").status, "True");
 
     stack.ns.delete("Secret", "first");
-    stack.check();
+    stack.ns.wait_for("Secret", "first", "come back", |_| true);
     assert_eq!(stack.ns.secret("first"), all);
 
     stack.edit(json!({"writeOutputsToSecret": {"name": "second", "outputs": ["note:text"]}}));

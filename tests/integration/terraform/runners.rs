@@ -26,10 +26,11 @@ fn a_runner_stays_warm_unless_the_object_says_otherwise() {
 fn a_process_gets_the_templates_environment_and_not_the_controllers() {
     let stack = Stack::new();
     stack.push(&[("infra/made.sh", r#"env >"$1/env""#)]);
-    let env = json!([{"name": "A", "value": "1"}, {"name": "B", "value": "$(A)2"}]);
+    let env = json!([{"name": "A", "value": "1"}, {"name": "B", "value": "$(A)2"}, {"name": "DISABLE_TF_LOGS", "value": "1"}]);
     let stack = stack.apply_first(json!({"runnerPodTemplate": {"spec": {"env": env, "image": "unused"}}}));
     let env = fs::read_to_string(stack.file("env")).unwrap();
     assert!(env.lines().any(|line| line == "B=12") && !env.contains("KUBECONFIG"), "{env}");
+    assert!(stack.commands().len() == 3 && !stack.runner_log().contains("local_file"));
     assert!(stack.ns.wait_event(KIND, NAME, "RunnerTemplateUnused").message.contains("spec.image"));
 }
 

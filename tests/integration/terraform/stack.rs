@@ -14,7 +14,7 @@ use crate::support::{Cluster, Condition, Namespace, Repo, Run, condition, is_rea
 pub const KIND: &str = "Terraform";
 pub const NAME: &str = "app";
 pub const STATE: &str = "tfstate-default-app";
-pub const LEDGER: &str = "furrow-ledger-default-app";
+pub const LEDGER: &str = "furrow-ledger-app";
 pub const PLAN: &str = "tfplan-default-app";
 pub const LEASE: &str = "lock-tfstate-default-app";
 
@@ -102,6 +102,11 @@ impl<'a> Stack<'a> {
     #[track_caller]
     pub fn edit(&self, spec: Value) {
         self.ns.patch(KIND, NAME, json!({"spec": spec}));
+    }
+
+    #[track_caller]
+    pub fn apply_config_map(&self, name: &str, data: Value) {
+        self.ns.apply(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}));
     }
 
     #[track_caller]

@@ -74,6 +74,7 @@ fn a_state_that_vanished_holds_the_plan_until_it_is_back() {
     stack.ns.delete("Secret", STATE);
     stack.check();
     let (_, message) = stack.wait_held("StateVanished");
+    assert_eq!(stack.ns.wait_event(KIND, NAME, "StateVanished").type_, "Warning");
     let copy = message.rsplit('"').nth(1).unwrap();
     assert_eq!(stack.ns.get("Secret", copy)["data"], secret["data"], "{message}");
 
@@ -81,7 +82,6 @@ fn a_state_that_vanished_holds_the_plan_until_it_is_back() {
     stack.wait_failed("in doubt");
     assert_eq!((stack.note().unwrap().as_str(), stack.creations()), ("hello 1", 1));
     put_back(&stack, &secret);
-    stack.ns.request_reconcile(KIND, NAME);
     stack.wait_gone();
     assert_eq!(stack.note(), None);
 }

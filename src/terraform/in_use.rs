@@ -1,27 +1,22 @@
 //! Keeps what a destroy needs, by a finalizer, so that it can be deleted together with its object.
 
-mod needs;
-
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use futures::{Stream, StreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams};
-use kube::runtime::watcher;
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, ResourceExt};
 use serde_json::json;
 use tokio::sync::Notify;
 
-use self::needs::{Claim, Kind, Need};
-use super::Context;
-use super::approval::{Approval, Mode};
+use super::needs::{self, Claim, Kind, Need};
+use super::{Context, observe};
 use crate::api::{GitRepository, IN_USE_FINALIZER, Terraform};
+use crate::api_error;
 use crate::live::{FIELD_MANAGER, Live};
 use crate::object_key::ObjectKey;
-use crate::{api_error, watch};
 
 /// While something that was deleted is being kept, or after an error.
 const REVIEW_AGAIN: Duration = Duration::from_secs(2);
@@ -43,6 +38,12 @@ struct Known {
 impl InUse {
     pub(super) fn forget(&self, object: &ObjectKey) {
         self.set_claim(object, None);
+    }
+
+    pub(super) fn note_change(&self, need: Need, metadata: &ObjectMeta) {
+        if need.kind != Kind::Terraform && self.saw(need, Some(metadata)) {
+            self.changed.notify_one();
+        }
     }
 
     fn set_claim(&self, object: &ObjectKey, claim: Option<Claim>) {
@@ -79,35 +80,14 @@ pub async fn claim(context: &Context, object: &Live<Terraform>) -> kube::Result<
 
 /// Runs until it is dropped.
 pub async fn run(context: &Context) {
-    let (client, in_use) = (&context.client, &context.in_use);
-    let watches = [
-        changes::<GitRepository>(client, Kind::GitRepository).boxed(),
-        changes::<Secret>(client, Kind::Secret).boxed(),
-        changes::<ConfigMap>(client, Kind::ConfigMap).boxed(),
-    ];
-    let watching = stream::select_all(watches).for_each(async |(need, metadata)| {
-        if in_use.saw(need, Some(&metadata)) {
-            in_use.changed.notify_one();
+    let in_use = &context.in_use;
+    loop {
+        if review(context).await && in_use.lock().marked.values().all(Option::is_none) {
+            in_use.changed.notified().await;
+        } else {
+            let _ = tokio::time::timeout(REVIEW_AGAIN, in_use.changed.notified()).await;
         }
-    });
-    let reviewing = async {
-        loop {
-            let reviewed = review(context).await;
-            if reviewed && in_use.lock().marked.values().all(Option::is_none) {
-                in_use.changed.notified().await;
-            } else {
-                let _ = tokio::time::timeout(REVIEW_AGAIN, in_use.changed.notified()).await;
-            }
-        }
-    };
-    tokio::select! { () = watching => {}, () = reviewing => {} }
-}
-
-fn changes<K: watch::Watched>(client: &Client, kind: Kind) -> impl Stream<Item = (Need, ObjectMeta)> + use<K> {
-    watch::changes::<K>(client, watcher::Config::default()).filter_map(move |change| {
-        let change = change.inspect_err(|error| tracing::warn!("can't watch {kind:?} objects: {error}")).ok();
-        std::future::ready(change.map(|it| (Need { kind, key: ObjectKey::of(&it.metadata) }, it.metadata)))
-    })
+    }
 }
 
 /// Marks what is needed and lets the rest go. Says whether all of that worked.
@@ -160,24 +140,40 @@ async fn release(
 async fn claim_of(context: &Context, object: &Live<Terraform>) -> kube::Result<Option<Claim>> {
     let Ok(spec) = &object.spec else { return Ok(None) };
     let is_let_go = object.is_deleting() && !object.has_finalizer(super::FINALIZER);
-    let is_disabled = Approval::new(spec.approve_plan.as_deref(), None).mode == Mode::Disabled;
-    if !spec.destroy_resources_on_deletion || is_disabled || is_let_go {
+    let can_destroy = observe::approval(object).mode.can_apply() && !observe::is_ceded(context, object);
+    if !spec.destroy_resources_on_deletion || !can_destroy || is_let_go {
         return Ok(None);
     }
-    let (key, mut claim) = (object.key(), Claim { is_deleting: object.is_deleting(), ..Claim::default() });
-    spec.runner_pod_template.iter().for_each(|template| claim.add_template(&key.namespace, &template.spec));
-    if let Ok(source) = context.sources.permitted(&key, &spec.source_ref) {
-        claim.add(Kind::GitRepository, &source.namespace, &source.name);
-        // After a restart, the source must be fetched again.
-        let repository = Live::<GitRepository>::get(&context.client, &source).await?;
-        let credentials = repository.and_then(|repository| repository.spec.ok()?.secret_ref);
-        credentials.inspect(|secret| claim.add(Kind::Secret, &source.namespace, &secret.name));
+    let key = object.key();
+    let mut claim = Claim { is_deleting: object.is_deleting(), needs: needs::data(&key, spec) };
+    claim.needs.retain(|need| need.key.namespace == key.namespace || context.sources.allow_cross_namespace);
+    // Flux drops the artifact of a deleted source, whatever finalizers it has.
+    if let (Ok(source), true) = (context.sources.permitted(&key, &spec.source_ref), context.sources.is_builtin()) {
+        claim_source(context, &mut claim, source).await?;
     }
     Ok(Some(claim))
 }
 
+/// After a restart the source must be fetched again, so all that this takes is needed too.
+async fn claim_source(context: &Context, claim: &mut Claim, source: ObjectKey) -> kube::Result<()> {
+    let (namespace, mut unread) = (source.namespace, vec![source.name]);
+    while let Some(name) = unread.pop() {
+        if !claim.add(Kind::GitRepository, &namespace, &name) {
+            continue;
+        }
+        let repository = Live::<GitRepository>::get(&context.client, &ObjectKey::new(&namespace, name)).await?;
+        let Some(Ok(spec)) = repository.map(|repository| repository.spec) else { continue };
+        for secret in [spec.secret_ref, spec.proxy_secret_ref, spec.verify.map(|it| it.secret_ref)].iter().flatten() {
+            claim.add(Kind::Secret, &namespace, &secret.name);
+        }
+        unread.extend(spec.include.into_iter().map(|include| include.repository.name));
+    }
+    Ok(())
+}
+
 async fn set_mark(context: &Context, need: &Need, wanted: bool) -> kube::Result<()> {
     let resource = match need.kind {
+        Kind::Terraform => ApiResource::erase::<Terraform>(&()),
         Kind::GitRepository => ApiResource::erase::<GitRepository>(&()),
         Kind::Secret => ApiResource::erase::<Secret>(&()),
         Kind::ConfigMap => ApiResource::erase::<ConfigMap>(&()),

@@ -1,0 +1,80 @@
+//! Where the CLI keeps state: in a file of furrow's, or in the object's own backend.
+
+use std::path::{Component, Path};
+use std::{fs, io};
+
+use serde_json::Value;
+
+use super::module::{Module, remove};
+use crate::protocol::{DEFAULT_WORKSPACE, Job, Setup};
+
+// Paths that the CLI sees are relative: a saved plan records its backend's path.
+const DEFAULT_STATE: &str = ".furrow/terraform.tfstate";
+const OTHER_STATES: &str = ".furrow/workspaces";
+/// Of several override files, the last by name wins.
+const OVERRIDE_FILE: &str = "zzz_furrow_override.tf";
+/// Where `init` notes the backend and `workspace select` the workspace.
+const CHOICES: [&str; 2] = [".terraform/terraform.tfstate", ".terraform/environment"];
+/// Where the CLI leaves a state that its backend refused.
+pub const ERRORED_STATE: &str = "errored.tfstate";
+
+/// The file that holds the job's state, when there is no backend of the object's own.
+pub fn state_file(setup: &Setup) -> String {
+    match setup.workspace.as_str() {
+        DEFAULT_WORKSPACE => DEFAULT_STATE.into(),
+        other => format!("{OTHER_STATES}/{other}/terraform.tfstate"),
+    }
+}
+
+/// What `TF_WORKSPACE` is set to. Other backends refuse a workspace that they don't have yet.
+pub fn fixed_workspace(setup: &Setup) -> Option<&str> {
+    let is_fixed = setup.backend.as_ref().is_none_or(|own| own.is_cloud && setup.workspace != DEFAULT_WORKSPACE);
+    is_fixed.then_some(&setup.workspace)
+}
+
+pub fn furnish(module: &Module, job: &Job) -> io::Result<()> {
+    // `init` would offer to migrate a committed state.
+    remove(&module.0.join("terraform.tfstate"))?;
+    remove(&module.0.join(ERRORED_STATE))?;
+    let block = match &job.setup.backend {
+        Some(own) => own.block.clone(),
+        None => {
+            let state = state_file(&job.setup);
+            fs::create_dir_all(module.0.join(&state).parent().unwrap_or(&module.0))?;
+            module.write(&state, &job.state.0)?;
+            Some(format!("backend \"local\" {{\npath = \"{DEFAULT_STATE}\"\nworkspace_dir = \"{OTHER_STATES}\"\n}}"))
+        }
+    };
+    match block {
+        Some(block) => module.write(OVERRIDE_FILE, format!("terraform {{\n{block}\n}}\n")),
+        None => remove(&module.0.join(OVERRIDE_FILE)),
+    }
+}
+
+/// So that `init` starts afresh, and never copies a state from one backend to another.
+pub fn forget_choices(module: &Module) -> io::Result<()> {
+    CHOICES.iter().try_for_each(|file| remove(&module.0.join(file)))
+}
+
+/// Refuses a backend whose state would go with the runner.
+pub fn check_choice(module: &Module, setup: &Setup) -> io::Result<()> {
+    let chosen: Value = serde_json::from_slice(&module.read(CHOICES[0]).unwrap_or_default()).unwrap_or_default();
+    let (kind, config) = (chosen["backend"]["type"].as_str().unwrap_or("local"), &chosen["backend"]["config"]);
+    let location = &config[if setup.workspace == DEFAULT_WORKSPACE { "path" } else { "workspace_dir" }];
+    let is_on_a_volume = |path: &Path| {
+        path.is_absolute() && !path.starts_with(&module.0) && path.components().all(|it| it != Component::ParentDir)
+    };
+    let complaint = match &setup.backend {
+        None if kind == "local" && config["path"] == DEFAULT_STATE => return Ok(()),
+        None => {
+            format!("an override file sets a backend in place of furrow's: rename it to sort before {OVERRIDE_FILE}")
+        }
+        Some(_) if kind != "local" || location.as_str().is_some_and(|it| is_on_a_volume(it.as_ref())) => return Ok(()),
+        Some(_) => {
+            "the state would be a file in the runner, and be lost with it: give the module a backend, or remove \
+                    spec.backendConfig"
+                .into()
+        }
+    };
+    Err(io::Error::other(complaint))
+}

@@ -1,0 +1,139 @@
+//! Checks the parts of a spec that need nothing else, and puts them as a run takes them. Pure.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::api::{self, ForceUnlock, HealthCheckProtocol, ReadablePlan, RetryStrategy, TerraformSpec};
+use crate::conditions::Problem;
+use crate::duration;
+use crate::object_key::ObjectKey;
+use crate::protocol::{HealthCheck, Payload, Readable, Setup, Target, Unlock, Webhook};
+use crate::run::pod_name;
+use crate::terraform::world::{Options, Retry};
+
+const DEFAULT_RETRY_INTERVAL: Duration = Duration::from_secs(15);
+const DEFAULT_LONGEST_RETRY: Duration = Duration::from_secs(24 * 3600);
+const DEFAULT_HEALTH_TIMEOUT: Duration = Duration::from_secs(20);
+const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
+
+pub fn interval(field: &str, text: &str) -> Result<Duration, Problem> {
+    let parsed = any_duration(field, text)?;
+    (parsed >= SHORTEST_INTERVAL)
+        .then_some(parsed)
+        .ok_or_else(|| invalid(field, format!("{text:?} is under {SHORTEST_INTERVAL:?}")))
+}
+
+/// Has a value even for a spec that is wrong, which is when it is needed.
+pub fn retry_interval(field: &Value) -> Duration {
+    field.as_str().and_then(|text| interval("retryInterval", text).ok()).unwrap_or(DEFAULT_RETRY_INTERVAL)
+}
+
+pub fn options(spec: &TerraformSpec) -> Result<Options, Problem> {
+    spec.retry_interval.iter().try_for_each(|text| interval("retryInterval", text).map(drop))?;
+    let longest = spec.max_retry_interval.as_ref().map(|text| interval("maxRetryInterval", text)).transpose()?;
+    let backs_off = spec.retry_strategy == Some(RetryStrategy::ExponentialBackoff);
+    let retries = spec.remediation.as_ref().map(|remediation| remediation.retries.unwrap_or_default());
+    Ok(Options {
+        retry: Retry {
+            longest_backoff: backs_off.then(|| longest.unwrap_or(DEFAULT_LONGEST_RETRY)),
+            attempts: retries.filter(|retries| *retries >= 0).map(|retries| retries.max(1)),
+        },
+        ignores_drift: spec.disable_drift_detection,
+        refreshes_before_apply: spec.refresh_before_apply,
+        plans_past_lock: spec.plan.as_ref().is_some_and(|plan| plan.lock == Some(false)),
+        has_health_checks: !spec.health_checks.is_empty(),
+        lists_inventory: spec.enable_inventory,
+        breaks_glass: false,
+    })
+}
+
+/// With nothing in it yet that comes from another object or from the source.
+pub fn setup(spec: &TerraformSpec, destroy: bool) -> Result<Setup, Problem> {
+    let parallelism = u32::try_from(spec.parallelism).map_err(|_| invalid("parallelism", "it is negative".into()))?;
+    let renamed =
+        spec.write_outputs_to_secret.iter().flat_map(|secret| &secret.outputs).filter_map(|it| it.split_once(':'));
+    let webhooks = spec.webhooks.iter().filter(|webhook| webhook.enabled != Some(false));
+    Ok(Setup {
+        upgrade: spec.upgrade_on_init != Some(false),
+        targets: spec.targets.clone(),
+        parallelism: (parallelism > 0).then_some(parallelism),
+        readable: match spec.store_readable_plan.unwrap_or_default() {
+            ReadablePlan::None => None,
+            ReadablePlan::Json => Some(Readable::Json),
+            ReadablePlan::Human => Some(Readable::Text),
+        },
+        health_checks: spec.health_checks.iter().filter(|_| !destroy).map(health_check).collect::<Result<_, _>>()?,
+        output_keys: renamed.map(|(name, key)| (key.to_owned(), name.to_owned())).collect(),
+        webhooks: webhooks.map(webhook).collect::<Result<_, _>>()?,
+        ..Setup::default()
+    })
+}
+
+pub fn lock_flags(spec: &TerraformSpec) -> Result<Vec<String>, Problem> {
+    let timeout = spec.tfstate.as_ref().and_then(|tfstate| tfstate.lock_timeout.as_ref());
+    let timeout = timeout.map(|text| any_duration("tfstate.lockTimeout", text)).transpose()?.filter(|it| !it.is_zero());
+    let lock = spec.plan.as_ref().and_then(|plan| plan.lock).map(|lock| format!("-lock={lock}"));
+    Ok(lock.into_iter().chain(timeout.map(|timeout| format!("-lock-timeout={}ms", timeout.as_millis()))).collect())
+}
+
+pub fn unlock(key: &ObjectKey, spec: &TerraformSpec) -> Unlock {
+    let tfstate = spec.tfstate.clone().unwrap_or_default();
+    let named = tfstate.lock_identifier.filter(|id| !id.is_empty());
+    match (tfstate.force_unlock.unwrap_or_default(), named) {
+        (ForceUnlock::No, _) | (ForceUnlock::Yes, None) => Unlock::default(),
+        (ForceUnlock::Yes, id) => Unlock { id, pod: None },
+        (ForceUnlock::Auto, id) => Unlock { id, pod: Some(pod_name(key)) },
+    }
+}
+
+/// The object for webhooks, without what could hold its cloud token.
+pub fn without_credentials(mut object: Value) -> Value {
+    let places = [("/spec/cloud", "token"), ("/metadata", "managedFields")];
+    let copy = ("/metadata/annotations", "kubectl.kubernetes.io/last-applied-configuration");
+    for (parent, field) in places.into_iter().chain([copy]) {
+        object.pointer_mut(parent).and_then(Value::as_object_mut).and_then(|fields| fields.remove(field));
+    }
+    object
+}
+
+fn health_check(check: &api::HealthCheck) -> Result<HealthCheck, Problem> {
+    let (field, target) = match check.protocol {
+        HealthCheckProtocol::Tcp => ("address", check.address.clone().map(Target::Tcp)),
+        HealthCheckProtocol::Http => ("url", check.url.clone().map(Target::Http)),
+    };
+    let timeout = check.timeout.as_ref().map(|text| any_duration("healthChecks[].timeout", text)).transpose()?;
+    Ok(HealthCheck {
+        name: check.name.clone(),
+        target: target.ok_or_else(|| invalid("healthChecks", format!("{:?} has no {field}", check.name)))?,
+        timeout: timeout.unwrap_or(DEFAULT_HEALTH_TIMEOUT),
+    })
+}
+
+fn webhook(webhook: &api::Webhook) -> Result<Webhook, Problem> {
+    let payload = match webhook.payload_type.as_deref().unwrap_or_default() {
+        "" | "SpecAndPlan" => Payload::SpecAndPlan,
+        "SpecOnly" => Payload::SpecOnly,
+        "PlanOnly" => Payload::PlanOnly,
+        other => {
+            return Err(invalid(
+                "webhooks[].payloadType",
+                format!("{other:?} is not SpecAndPlan, SpecOnly or PlanOnly"),
+            ));
+        }
+    };
+    Ok(Webhook {
+        url: webhook.url.clone(),
+        payload,
+        test_expression: webhook.test_expression.clone(),
+        error_message_template: webhook.error_message_template.clone(),
+    })
+}
+
+fn any_duration(field: &str, text: &str) -> Result<Duration, Problem> {
+    duration::parse(text).map_err(|error| invalid(field, error.to_string()))
+}
+
+fn invalid(field: &str, why: String) -> Problem {
+    Problem::stall("InvalidSpec", format!("spec.{field}: {why}"))
+}

@@ -1,0 +1,38 @@
+//! Why a plan needs approval by its id, even under `auto`. Pure.
+
+use super::world::{State, World};
+use crate::store::{Hold, HoldReason, Standing};
+
+impl World {
+    /// Of several, the one that casts most doubt on the state.
+    pub fn hold(&self) -> Option<Hold> {
+        let (ledger, state) = (&self.ledger, self.state.as_ref().ok());
+        if let Some(State { standing: Standing::Diverged(hold), .. }) = state {
+            return Some(hold.clone());
+        }
+        let hold = |reason, message: String| Hold { reason, message };
+        // The plain CLI's `init` writes an empty state where it finds none.
+        let is_absent = !self.is_own_backend
+            && state.is_some_and(|state| state.digest.is_none() || (!state.has_resources && ledger.applies == 0));
+        let vanished = (is_absent && self.applied_elsewhere).then(|| {
+            let message = "The status shows an earlier apply, but its state is not there, so what this plan creates \
+                           may exist already";
+            hold(HoldReason::StateVanished, message.into())
+        });
+        let own_state = self.desired.as_ref().ok().and_then(|desired| desired.own_state.as_ref());
+        let overridden = own_state.filter(|_| is_absent).map(|file| {
+            let message = format!(
+                "The module brings a backend or state of its own, in {file}. furrow uses a new, empty state in its \
+                 place, so what this plan creates may exist already. To use the module's, set spec.backendConfig.disable"
+            );
+            hold(HoldReason::ModuleHasOwnState, message)
+        });
+        let engines = ledger.engine.as_ref().zip(ledger.plan.as_ref().map(|plan| &plan.engine));
+        let engine_changed = engines.filter(|(old, new)| old != new).map(|(old, new)| {
+            hold(HoldReason::EngineChanged, format!("The last apply was by {old}, and this plan is by {new}"))
+        });
+        let is_first = self.holds_first_apply && ledger.engine.is_none() && ledger.last_apply.is_none();
+        let first = is_first.then(|| hold(HoldReason::FirstApply, "The controller has --hold-first-apply".into()));
+        vanished.or(ledger.hold.clone()).or(overridden).or(engine_changed).or(first)
+    }
+}
