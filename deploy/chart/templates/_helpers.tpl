@@ -20,12 +20,17 @@ app.kubernetes.io/component: runner
 {{- required $advice .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
+{{/* A number from a values file is a float, which toString writes as 1e+07. */}}
+{{- define "furrow.text" -}}
+{{- if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end }}
+{{- end }}
+
 {{/* The file behind --runner-defaults. Values allow `cpu: 2`; the file has strings. */}}
 {{- define "furrow.runnerDefaults" -}}
 {{- $defaults := deepCopy (.Values.runner.defaults | default dict) }}
 {{- /* As tofu-controller passes its proxy settings on. */}}
 {{- range $name, $value := pick (.Values.extraEnv | default dict) "HTTP_PROXY" "HTTPS_PROXY" "NO_PROXY" }}
-  {{- $_ := set $defaults "env" (merge ($defaults.env | default dict) (dict $name (toString $value))) }}
+  {{- $_ := set $defaults "env" (merge ($defaults.env | default dict) (dict $name (include "furrow.text" $value))) }}
 {{- end }}
 {{- range $quantities := $defaults.resources }}
   {{- range $name, $quantity := $quantities }}

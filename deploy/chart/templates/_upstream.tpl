@@ -13,7 +13,7 @@
   {{- $_ := set $controller "extraArgs" (append ($controller.extraArgs | default list) (print "--events-addr=" .)) }}
 {{- end }}
 {{- range $name, $value := .Values.extraEnv }}
-  {{- $_ := set $controller "env" (append ($controller.env | default list) (dict "name" $name "value" (toString $value))) }}
+  {{- $_ := set $controller "env" (append ($controller.env | default list) (dict "name" $name "value" (include "furrow.text" $value))) }}
 {{- end }}
 {{- toYaml $controller }}
 {{- end }}

@@ -18,7 +18,7 @@ fn upstreams_usual_values_take_effect() {
         "replicaCount": 1, "concurrency": 24, "allowCrossNamespaceRefs": true, "allowBreakTheGlass": true,
         "watchAllNamespaces": true, "logLevel": "debug", "logEncoding": "console", "eventsAddress": "http://events.test/",
         "kubeAPIQPS": 50, "caCertValidityDuration": "168h0m", "terminationGracePeriodSeconds": 250,
-        "extraEnv": {"HTTPS_PROXY": "http://proxy.test", "N": 1}, "resources": {"limits": {"memory": "2Gi"}},
+        "extraEnv": {"HTTPS_PROXY": "http://proxy.test", "N": 10_000_000}, "resources": {"limits": {"memory": "2Gi"}},
         "volumes": [{"name": "ca", "secret": {"secretName": "ca"}}], "volumeMounts": [{"name": "ca", "mountPath": "/ca"}],
         "serviceAccount": {"create": true, "name": "", "annotations": {"a": "b"}}, "rbac": {"create": true},
         "awsPackage": {"install": false}, "branchPlanner": {"enabled": false}, "metrics": {"enabled": true},
@@ -35,7 +35,7 @@ fn upstreams_usual_values_take_effect() {
         assert!(arguments.iter().any(|argument| argument == flag), "{flag} is not in {arguments:?}");
     }
     furrow().args(arguments).arg("--help").succeeds();
-    assert_eq!(container["env"][1], json!({"name": "N", "value": "1"}));
+    assert_eq!(container["env"][1], json!({"name": "N", "value": "10000000"}));
     assert_eq!(container["resources"]["limits"]["memory"], "2Gi");
     assert_eq!([&container["volumeMounts"][3]["name"], &pod["volumes"][3]["name"]], ["ca", "ca"]);
     assert_eq!(pod["nodeSelector"]["pool"], "ops");
