@@ -15,6 +15,8 @@ use crate::conditions::{self, Problem};
 use crate::{duration, object_key};
 
 const DEFAULT_TIMEOUT: &str = "60s";
+/// A poll holds one of the slots that all namespaces share.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const FIRST_RETRY: Duration = Duration::from_millis(750);
 const LONGEST_RETRY: Duration = Duration::from_secs(15 * 60);
 /// A change to the included source ends the wait sooner.
@@ -91,7 +93,7 @@ fn poll(spec: &GitRepositorySpec, world: &World) -> Result<Poll, Problem> {
         proxy_secret: secret_name("proxySecretRef", spec.proxy_secret_ref.as_ref())?,
         verify: mode.zip(keys),
         interval: positive_duration("interval", &spec.interval)?,
-        timeout: positive_duration("timeout", spec.timeout.as_deref().unwrap_or(DEFAULT_TIMEOUT))?,
+        timeout: timeout(spec)?,
         contents: Contents::new(spec, world.included.as_ref().map_err(Clone::clone)?)?,
         stored_revision: stored.map(|artifact| artifact.revision.clone()),
         address,
@@ -139,6 +141,15 @@ fn secret_name(field: &str, secret: Option<&LocalReference>) -> Result<Option<St
         }
         name => Ok(name.cloned()),
     }
+}
+
+fn timeout(spec: &GitRepositorySpec) -> Result<Duration, Problem> {
+    let timeout = positive_duration("timeout", spec.timeout.as_deref().unwrap_or(DEFAULT_TIMEOUT))?;
+    if timeout > LONGEST_TIMEOUT {
+        let minutes = LONGEST_TIMEOUT.as_secs() / 60;
+        return Err(Problem::stall(INVALID_SPEC, format!("spec.timeout must be at most {minutes}m")));
+    }
+    Ok(timeout)
 }
 
 fn positive_duration(field: &str, text: &str) -> Result<Duration, Problem> {
@@ -232,6 +243,7 @@ pub mod tests {
             (json!({"sparseCheckout": ["../a"]}), INVALID_SPEC, "leads out"),
             (json!({"url": "http://"}), "URLInvalid", "spec.url"),
             (json!({"interval": "0s"}), INVALID_SPEC, "spec.interval must be more than zero"),
+            (json!({"timeout": "30m1s"}), INVALID_SPEC, "spec.timeout must be at most 30m"),
             (json!({"timeout": "99999999999m"}), INVALID_SPEC, "spec.timeout"),
             (json!({"secretRef": {"name": "../../other/secrets/git"}}), INVALID_SPEC, "spec.secretRef.name"),
             (json!({"secretRef": {"name": ""}}), INVALID_SPEC, "spec.secretRef.name"),

@@ -59,7 +59,7 @@ impl Poller {
         credentials: Credentials,
         verification: Option<Verification>,
     ) -> Result<Option<NewArtifact>, Problem> {
-        let _slot = self.slots.take(poll.address.server()).await;
+        let _slot = self.slots.take(&key.namespace, &poll.address.server()).await;
         let no_room =
             |error| Problem::retry(DIRECTORY_CREATION_FAILED, format!("can't make room for a fetch: {error}"));
         let (home, command) = self.prepare(&credentials, &poll.contents).map_err(no_room)?;
@@ -74,6 +74,7 @@ impl Poller {
             login: credentials.login,
             stored_revision: poll.stored_revision.clone(),
             folder: home.path().to_owned(),
+            large_file_lock: self.homes.clone(),
             output: output.to_path_buf(),
         };
         let Some(built) = ask_in_time(command, &request, poll).await? else { return Ok(None) };

@@ -1,4 +1,4 @@
-//! Bounds the polls that run at once. A server that hangs holds only its own share.
+//! Bounds the polls that run at once. A namespace, and each server that it polls, holds only its own share.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -6,37 +6,47 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 const IN_ALL: usize = 32;
+/// Two hanging servers leave room in a namespace, and two hanging namespaces in the whole.
+const FOR_ONE_NAMESPACE: usize = 12;
+/// Counted for each namespace, since a proxy or a submodule can make a poll of any server hang.
 const FOR_ONE_SERVER: usize = 4;
 
 pub struct Slots {
     all: Arc<Semaphore>,
-    servers: Mutex<HashMap<String, Weak<Semaphore>>>,
+    namespaces: Shares,
+    servers: Shares,
 }
 
 /// Held for as long as a poll runs.
 pub struct Slot {
-    _permits: [OwnedSemaphorePermit; 2],
+    _permits: [OwnedSemaphorePermit; 3],
 }
+
+#[derive(Default)]
+struct Shares(Mutex<HashMap<String, Weak<Semaphore>>>);
 
 impl Default for Slots {
     fn default() -> Self {
-        Self { all: Arc::new(Semaphore::new(IN_ALL)), servers: Mutex::default() }
+        Self { all: Arc::new(Semaphore::new(IN_ALL)), namespaces: Shares::default(), servers: Shares::default() }
     }
 }
 
 impl Slots {
-    pub async fn take(&self, server: String) -> Slot {
+    pub async fn take(&self, namespace: &str, server: &str) -> Slot {
         let acquire = async |slots: Arc<Semaphore>| slots.acquire_owned().await.expect("it is never closed");
-        // The server's first, so that those who wait for it hold nothing that others need.
-        Slot { _permits: [acquire(self.share_of(server)).await, acquire(self.all.clone()).await] }
+        // The narrowest first, so that those who wait for it hold nothing that others need.
+        let server = acquire(self.servers.of(format!("{namespace}/{server}"), FOR_ONE_SERVER)).await;
+        let namespace = acquire(self.namespaces.of(namespace.to_owned(), FOR_ONE_NAMESPACE)).await;
+        Slot { _permits: [server, namespace, acquire(self.all.clone()).await] }
     }
+}
 
-    fn share_of(&self, server: String) -> Arc<Semaphore> {
-        let mut servers = self.servers.lock().unwrap_or_else(PoisonError::into_inner);
-        servers.retain(|_, share| share.strong_count() > 0);
-        let share = servers.get(&server).and_then(Weak::upgrade);
-        let share = share.unwrap_or_else(|| Arc::new(Semaphore::new(FOR_ONE_SERVER)));
-        servers.insert(server, Arc::downgrade(&share));
+impl Shares {
+    fn of(&self, owner: String, size: usize) -> Arc<Semaphore> {
+        let mut shares = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        shares.retain(|_, share| share.strong_count() > 0);
+        let share = shares.get(&owner).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(Semaphore::new(size)));
+        shares.insert(owner, Arc::downgrade(&share));
         share
     }
 }
@@ -48,13 +58,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn one_server_takes_only_its_share_of_the_whole() {
+    fn a_server_or_a_namespace_takes_only_its_share_of_the_whole() {
         let slots = Slots::default();
-        let take = |server: String| slots.take(server).now_or_never();
-        let hanging: Vec<_> = (0..100).filter_map(|_| take("hanging".into())).collect();
-        let others: Vec<_> = (0..100).filter_map(|number| take(number.to_string())).collect();
-        assert_eq!((hanging.len(), others.len()), (FOR_ONE_SERVER, IN_ALL - FOR_ONE_SERVER));
-        drop(hanging);
-        assert!(take("hanging".into()).is_some());
+        let take = |namespace: &str, server: &str| slots.take(namespace, server).now_or_never();
+        let one_server: Vec<_> = (0..100).filter_map(|_| take("a", "forge")).collect();
+        let one_namespace: Vec<_> = (0..100).filter_map(|number| take("b", &number.to_string())).collect();
+        let others: Vec<_> = (0..100).filter_map(|number| take(&number.to_string(), "forge")).collect();
+        assert_eq!([one_server.len(), one_namespace.len(), others.len()], [4, 12, 16]);
+        drop(one_server);
+        assert!(take("a", "forge").is_some());
     }
 }

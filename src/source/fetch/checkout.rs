@@ -9,6 +9,8 @@ use crate::source::versions::{Range, Version};
 
 pub struct Checkout {
     pub repository: Repository,
+    /// The reference's name after `refs/tags/`.
+    pub tag: Option<String>,
     /// The tag object, if the reference has one, and else the commit.
     pub tip: Oid,
     pub commit: Oid,
@@ -16,6 +18,7 @@ pub struct Checkout {
 }
 
 struct Candidate {
+    tag: Option<String>,
     tip: Oid,
     commit: Oid,
     revision: String,
@@ -27,7 +30,7 @@ pub fn checkout(session: &Session, target: &Target, stored: Option<&str>) -> Res
     let repository = session.fetch(|listed, _| {
         let wanted;
         (candidates, wanted) = choose(target, listed)?;
-        Ok((!matches!(&candidates[..], [only] if stored == Some(&only.revision))).then_some(wanted))
+        Ok((!is_stored(&candidates, stored)).then_some(wanted))
     })?;
     let Some(repository) = repository else { return Ok(None) };
     let mut found = Vec::new();
@@ -42,7 +45,13 @@ pub fn checkout(session: &Session, target: &Target, stored: Option<&str>) -> Res
     // Tags that differ only in `v` or build metadata are one version, and the later commit has it.
     let newest = found.into_iter().max_by_key(|(time, _)| *time).map(|(_, candidate)| candidate);
     let changed = newest.filter(|candidate| stored != Some(&candidate.revision));
-    Ok(changed.map(|Candidate { tip, commit, revision }| Checkout { repository, tip, commit, revision }))
+    Ok(changed.map(|Candidate { tag, tip, commit, revision }| Checkout { repository, tag, tip, commit, revision }))
+}
+
+/// Only a download can decide between tags on different commits.
+fn is_stored(candidates: &[Candidate], stored: Option<&str>) -> bool {
+    let stored = candidates.iter().find(|candidate| stored == Some(&candidate.revision));
+    stored.is_some_and(|stored| candidates.iter().all(|candidate| candidate.commit == stored.commit))
 }
 
 /// A tag's signature vouches for the commit that the tag names, whatever the server listed for it.
@@ -56,7 +65,8 @@ fn choose(target: &Target, listed: &Listed) -> Result<(Vec<Candidate>, Wanted), 
     let candidate = |name: &str, label: &str| {
         let tip = tip(name)?;
         let commit = listed.get(&format!("{name}{PEELED}")).copied().unwrap_or(tip);
-        Ok::<_, String>(Candidate { tip, commit, revision: target::revision(Some(label), commit) })
+        let tag = name.strip_prefix(TAGS).map(str::to_owned);
+        Ok::<_, String>(Candidate { tag, tip, commit, revision: target::revision(Some(label), commit) })
     };
     match target {
         Target::Reference { name, label } => Ok((vec![candidate(name, label)?], Wanted::Tips(vec![name.clone()]))),
@@ -76,7 +86,8 @@ fn choose(target: &Target, listed: &Listed) -> Result<(Vec<Candidate>, Wanted), 
                 Some(name) => Wanted::Tips(vec![name.clone()]),
                 None => Wanted::History(branch.as_ref().map_or(vec![format!("{BRANCHES}*")], |_| branches)),
             };
-            Ok((vec![Candidate { tip: commit, commit, revision: target::revision(branch.as_deref(), commit) }], wanted))
+            let revision = target::revision(branch.as_deref(), commit);
+            Ok((vec![Candidate { tag: None, tip: commit, commit, revision }], wanted))
         }
     }
 }

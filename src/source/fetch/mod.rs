@@ -27,7 +27,7 @@ use super::target::Target;
 use super::{artifacts, pack};
 use crate::conditions::Problem;
 
-/// libgit2 reads each object whole. With a limit, a huge one fails its poll, and not the controller's pod.
+/// libgit2 reads each object whole. This bounds one poll: several together can still exceed the pod's limit.
 const MOST_MEMORY: u64 = 512 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -45,6 +45,8 @@ pub struct Request {
     pub stored_revision: Option<String>,
     /// An empty folder to work in.
     pub folder: PathBuf,
+    /// The same for all polls, which take turns to pack large files.
+    pub large_file_lock: PathBuf,
     /// An empty file to write the artifact to.
     pub output: PathBuf,
 }
@@ -99,9 +101,13 @@ fn fetch(request: &Request) -> Result<Option<Fetched>, Problem> {
     let Some(checkout) = checkout::checkout(&session, &request.target, request.stored_revision.as_deref())? else {
         return Ok(None);
     };
-    let Checkout { repository, tip, commit, revision } = &checkout;
+    let Checkout { repository, tag, tip, commit, revision } = &checkout;
     // Before the submodules: an unsigned commit doesn't get to name servers.
-    let verified = request.verification.as_ref().map(|it| it.check(repository, *tip, *commit, revision)).transpose()?;
+    let verified = request
+        .verification
+        .as_ref()
+        .map(|it| it.check(repository, tag.as_deref(), *tip, *commit, revision))
+        .transpose()?;
     let submodules = match request.contents.submodules {
         true => submodules::fetch(request, &session, repository, *commit)?,
         false => HashMap::new(),
@@ -123,7 +129,12 @@ fn build(fetched: Fetched, request: &Request) -> Result<Built, Problem> {
 fn write(Fetched { checkout, verified, submodules }: &Fetched, request: &Request) -> Result<Built, pack::Error> {
     let commit = checkout.repository.find_commit(checkout.commit)?;
     let file = File::options().write(true).open(&request.output)?;
-    let recipe = pack::Recipe { contents: &request.contents, submodules, largest_size: request.largest_size };
+    let recipe = pack::Recipe {
+        contents: &request.contents,
+        submodules,
+        largest_size: request.largest_size,
+        large_file_lock: &request.large_file_lock,
+    };
     pack::write(&checkout.repository, &commit.tree()?, &recipe, BufWriter::new(&file))?;
     Ok(Built {
         commit: checkout.commit.to_string(),

@@ -128,8 +128,11 @@ impl<'a> Session<'a> {
         let mut options = FetchOptions::new();
         options.remote_callbacks(self.callbacks()).download_tags(AutotagOption::None);
         if let Login::Bearer(token) = self.login {
-            // A header would follow a redirect to any host.
-            options.custom_headers(&[&format!("Authorization: Bearer {token}")]).follow_redirects(RemoteRedirect::None);
+            options.custom_headers(&[&format!("Authorization: Bearer {token}")]);
+        }
+        if !matches!(self.login, Login::Anonymous) {
+            // libgit2 takes a header along to any host, and resends a password to one that asks in a redirect.
+            options.follow_redirects(RemoteRedirect::None);
         }
         if let Some(proxy) = &self.request.proxy {
             let mut through = ProxyOptions::new();
@@ -213,8 +216,8 @@ impl<'a> Session<'a> {
                 "a private authority's certificate goes in the Secret's `ca.crt`"
             }
             _ if says("proxy authentication") => "check the `username` and `password` of spec.proxySecretRef",
-            Login::Bearer(_) if says("redirect") => {
-                "a `bearerToken` follows no redirect to another host: put the new address in spec.url"
+            Login::Basic { .. } | Login::Bearer(_) if says("cannot redirect") => {
+                "a login follows no redirect to another host: put the new address in spec.url"
             }
             Login::Bearer(_) if says("authentication that we do not support") => {
                 "the server refused the Secret's `bearerToken`"

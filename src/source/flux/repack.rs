@@ -12,7 +12,7 @@ use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use tar::{Archive, Builder, EntryType, Header};
 
-use crate::source::pack::Links;
+use crate::source::pack::{LONGEST_PATH, Links};
 
 /// The tar library reads long names and PAX records into memory.
 const LARGEST_HEADER: u64 = 1 << 20;
@@ -32,6 +32,8 @@ pub enum Error {
     Dangling(PathBuf),
     #[error("unpacked, it is larger than --max-artifact-size, {0} bytes")]
     TooLarge(u64),
+    #[error("it has a path or a link's target of more than {LONGEST_PATH} bytes")]
+    TooLong,
     #[error("it has too many entries")]
     TooMany,
 }
@@ -51,7 +53,9 @@ pub fn repack(input: impl Read, output: impl Write, limit: u64) -> Result<(), Er
     for entry in archive.entries()? {
         let mut entry = entry?;
         let (size, kind) = (entry.size(), entry.header().entry_type());
-        bytes_left = bytes_left.checked_sub(size).ok_or(Error::TooLarge(limit))?;
+        // Headers count, or an empty entry could cost a mebibyte of unpacking for nothing.
+        let cost = size.saturating_add(LARGEST_HEADER - allowance.get());
+        bytes_left = bytes_left.checked_sub(cost).ok_or(Error::TooLarge(limit))?;
         allowance.set(size.saturating_add(LARGEST_HEADER));
         // GNU tar gives a global header an absolute name.
         let path = if kind == EntryType::XGlobalHeader { PathBuf::new() } else { inside(&entry.path()?)? };
@@ -75,7 +79,12 @@ pub fn repack(input: impl Read, output: impl Write, limit: u64) -> Result<(), Er
     Ok(packed.into_inner()?.finish()?.flush()?)
 }
 
+fn check_length(path: &Path) -> Result<(), Error> {
+    (path.as_os_str().len() <= LONGEST_PATH).then_some(()).ok_or(Error::TooLong)
+}
+
 fn inside(path: &Path) -> Result<PathBuf, Error> {
+    check_length(path)?;
     let parts = path.components().filter(|part| *part != Component::CurDir);
     parts
         .map(|part| matches!(part, Component::Normal(_)).then_some(part).ok_or_else(|| Error::Escapes(path.into())))
@@ -117,6 +126,7 @@ impl Tree {
             }
         }
         if let Node::Link(target) = &node {
+            check_length(target)?;
             self.charge(target)?;
         }
         let earlier = if path.as_os_str().is_empty() { Some(&Node::Folder) } else { self.nodes.get(&path) };

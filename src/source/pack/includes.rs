@@ -10,7 +10,7 @@ use git2::{ObjectType, Repository};
 use tar::{Archive, EntryType};
 
 use super::listing::{Entry, Kind, MOST_ENTRIES};
-use super::{Budget, Error};
+use super::{Budget, Error, check_length};
 use crate::source::artifacts;
 use crate::source::contents::Include;
 
@@ -62,6 +62,7 @@ fn copy(
 
 /// Nothing goes under a link, where unpacking would write it to some other place.
 fn place(merged: &mut BTreeMap<PathBuf, Kind>, path: &Path, kind: Kind) -> Result<(), Error> {
+    check_length(path)?;
     let Some(parent) = path.parent() else {
         return if kind == Kind::Folder { Ok(()) } else { Err(Error::Clash(".".into())) };
     };

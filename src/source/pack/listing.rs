@@ -7,14 +7,12 @@ use std::path::{Path, PathBuf};
 
 use git2::{Oid, Repository, Tree, TreeEntry};
 
-use super::Error;
+use super::{Error, LONGEST_PATH, check_length};
 
 /// Trees can share subtrees, so a few objects can stand for any number of paths.
 pub const MOST_ENTRIES: usize = 500_000;
 const MOST_BYTES_OF_NAMES: usize = 64 << 20;
 const DEEPEST: usize = 200;
-/// Linux's limit on the target of a link.
-const LONGEST_TARGET: usize = 4095;
 
 pub struct Entry {
     pub path: PathBuf,
@@ -53,6 +51,7 @@ impl Listing<'_> {
         for child in &children {
             let name = child.name_bytes();
             let path = folder.join(OsStr::from_bytes(name));
+            check_length(&path)?;
             // With a name used twice, a folder's files would be written through a link.
             if matches!(name, b"" | b"." | b"..") || name.contains(&b'/') || previous.replace(name) == Some(name) {
                 return Err(Error::IllegalEntry(path));
@@ -84,7 +83,7 @@ impl Listing<'_> {
     /// `None` if no link can have that target.
     fn link_target(&self, blob: Oid) -> Result<Option<PathBuf>, Error> {
         let (size, _) = self.repository.odb()?.read_header(blob)?;
-        if !(1..=LONGEST_TARGET).contains(&size) {
+        if !(1..=LONGEST_PATH).contains(&size) {
             return Ok(None);
         }
         let blob = self.repository.find_blob(blob)?;

@@ -6,6 +6,7 @@ mod links;
 mod listing;
 
 use std::collections::{HashMap, HashSet};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -15,19 +16,23 @@ use git2::{Oid, Repository, Tree};
 use tar::{Builder, EntryType, Header};
 
 use self::exclusions::Exclusions;
-pub(super) use self::links::Links;
+pub(super) use self::links::{LONGEST_PATH, Links};
 use self::listing::{Entry, Kind};
 use super::contents::Contents;
 use crate::size;
 
 /// Above this, files are mostly binaries, on which harder compression spends minutes for little.
 const COMPRESS_FAST_ABOVE: u64 = 32 << 20;
+/// libgit2 reads a file whole, so polls take turns with those above this size.
+const LARGE_FILE: usize = 16 << 20;
 
 pub struct Recipe<'a> {
     pub contents: &'a Contents,
     /// The tree of each submodule that was fetched, by its path.
     pub submodules: &'a HashMap<PathBuf, Oid>,
     pub largest_size: u64,
+    /// Locked while a large file is in memory.
+    pub large_file_lock: &'a Path,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -65,6 +70,8 @@ pub fn write(repository: &Repository, tree: &Tree, recipe: &Recipe, output: impl
             Kind::Folder => archive.append_data(&mut header(EntryType::Directory, 0o750, 0), path, io::empty())?,
             Kind::Link(target) => archive.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)?,
             Kind::File { blob, executable } => {
+                let is_large = repository.odb()?.read_header(*blob)?.0 > LARGE_FILE;
+                let _turn = is_large.then(|| lock(recipe.large_file_lock)).transpose()?;
                 let blob = repository.find_blob(*blob)?;
                 let mut header = header(EntryType::Regular, if *executable { 0o700 } else { 0o600 }, blob.size());
                 archive.append_data(&mut header, path, blob.content())?;
@@ -72,6 +79,16 @@ pub fn write(repository: &Repository, tree: &Tree, recipe: &Recipe, output: impl
         }
     }
     Ok(archive.into_inner()?.finish()?.flush()?)
+}
+
+fn lock(path: &Path) -> io::Result<File> {
+    let file = File::open(path)?;
+    file.lock().map(|()| file)
+}
+
+fn check_length(path: &Path) -> Result<(), Error> {
+    let fits = path.as_os_str().len() <= LONGEST_PATH;
+    fits.then_some(()).ok_or_else(|| Error::TooLarge(format!("a path of more than {LONGEST_PATH} bytes")))
 }
 
 fn sparse(mut entries: Vec<Entry>, contents: &Contents) -> Result<Vec<Entry>, Error> {

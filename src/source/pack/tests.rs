@@ -35,9 +35,13 @@ impl Objects {
 
     fn pack(&self, entries: &[(&str, &str, Oid)]) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
-        let recipe = Recipe { contents: &Contents::default(), submodules: &HashMap::new(), largest_size: 1 << 20 };
-        write(&self.repository, &self.repository.find_tree(self.tree(entries))?, &recipe, &mut bytes)?;
-        Ok(bytes)
+        self.pack_into(entries, &mut bytes).map(|()| bytes)
+    }
+
+    fn pack_into(&self, entries: &[(&str, &str, Oid)], output: impl Write) -> Result<(), Error> {
+        let (contents, submodules) = (&Contents::default(), &HashMap::new());
+        let recipe = Recipe { contents, submodules, largest_size: 1 << 30, large_file_lock: self.repository.path() };
+        write(&self.repository, &self.repository.find_tree(self.tree(entries))?, &recipe, output)
     }
 
     /// One line for each entry of the archive: mode, path, and content or target.
@@ -114,11 +118,32 @@ fn entries_that_could_escape_are_refused() {
 #[test]
 fn a_tree_without_end_is_refused() {
     let git = Objects::new();
-    let name = "n".repeat(200);
+    let name = "n".repeat(60);
     let nest = |levels, names: &[&str]| {
         let wrap = |inner, _| git.tree(&names.iter().map(|name| (FOLDER, *name, inner)).collect::<Vec<_>>());
         git.pack(&[(FOLDER, "top", (0..levels).fold(git.tree(&[]), wrap))]).unwrap_err().to_string()
     };
     assert_eq!(nest(300, &["a"]), "the tree has folders more than 200 deep");
+    assert_eq!(nest(70, &[&name]), "the tree has a path of more than 4095 bytes");
     assert!(nest(60, &["a", &name]).starts_with("the tree has more than 500000 entries"));
+}
+
+#[test]
+fn only_a_large_file_is_packed_under_the_lock() {
+    struct Watcher<'a>(&'a Path, bool);
+    impl Write for Watcher<'_> {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.1 |= File::open(self.0)?.try_lock().is_err();
+            Ok(bytes.len())
+        }
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let git = Objects::new();
+    for (size, locked) in [(LARGE_FILE, false), (LARGE_FILE + 1, true)] {
+        let mut watcher = Watcher(git.repository.path(), false);
+        git.pack_into(&[(FILE, "a", git.blob(&"x".repeat(size)))], &mut watcher).unwrap();
+        assert_eq!(watcher.1, locked);
+    }
 }

@@ -37,8 +37,15 @@ impl Verification {
         Ok(Self { mode, secret: secret.name.clone(), files: files.collect::<Result<_, Problem>>()? })
     }
 
-    /// `tip` is what the reference points at: a tag object, or `commit` itself. Says who signed what.
-    pub fn check(&self, repository: &Repository, tip: Oid, commit: Oid, revision: &str) -> Result<String, Problem> {
+    /// `tip` is what the reference points at: the object of `tag`, or `commit` itself. Says who signed what.
+    pub fn check(
+        &self,
+        repository: &Repository,
+        tag: Option<&str>,
+        tip: Oid,
+        commit: Oid,
+        revision: &str,
+    ) -> Result<String, Problem> {
         let keys = self
             .keys()
             .map_err(|fault| Problem::retry(VERIFICATION_ERROR, format!("Secret {:?} {fault}", self.secret)))?;
@@ -51,6 +58,10 @@ impl Verification {
             let signed = signed_tag(repository, tip);
             let (signature, payload) = signed.ok_or_else(|| refuse(INVALID_GIT_OBJECT, &what, "it is not signed"))?;
             let signer = keys.verify(&signature, &payload).map_err(|why| refuse(INVALID_TAG_SIGNATURE, &what, &why))?;
+            // Or whoever can push could pass off an old signed release as the newest.
+            if !repository.find_tag(tip).is_ok_and(|signed| Some(signed.name_bytes()) == tag.map(str::as_bytes)) {
+                return Err(refuse(INVALID_TAG_SIGNATURE, &what, "it was signed under another name"));
+            }
             verified.push(format!("{what} with key '{signer}'"));
         }
         if self.mode != Mode::Tag {
@@ -67,13 +78,16 @@ impl Verification {
         let mut keys = Keys::default();
         for (name, text) in &self.files {
             if name.ends_with(SSH_SUFFIX) {
-                let bad = |line| format!("has a `{name}` whose line {line} is not an SSH public key");
+                let bad = |(line, fault)| format!("has a `{name}` whose line {line} {fault}");
                 keys.ssh.extend(ssh::read_keys(text).map_err(bad)?);
             } else {
-                keys.pgp.extend(pgp::read_keys(text).ok_or_else(|| {
-                    format!(
+                keys.pgp.extend(pgp::read_keys(text).map_err(|fault| match fault {
+                    pgp::Fault::NoKey => format!(
                         "has a `{name}` that is no armoured PGP public key of version 4; SSH keys go in `*{SSH_SUFFIX}`"
-                    )
+                    ),
+                    pgp::Fault::LooseRevocation => format!(
+                        "has a `{name}` with a revocation apart from its key: remove the key, or import both and export it"
+                    ),
                 })?);
             }
         }

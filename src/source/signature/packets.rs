@@ -70,6 +70,11 @@ fn public_key(mut reader: Reader) -> Option<PublicKey> {
     }
 }
 
+/// The kind of a signature of any version, even one that can't be parsed.
+pub fn signature_kind(body: &[u8]) -> Option<u8> {
+    body.get(if *body.first()? < 4 { 2 } else { 1 }).copied()
+}
+
 #[derive(Default)]
 pub struct Signature<'a> {
     pub kind: u8,

@@ -29,15 +29,35 @@ struct Terms {
     may_sign: bool,
 }
 
-/// `None` if the text holds no armoured public key, or a damaged one.
-pub fn read_keys(text: &str) -> Option<Vec<Signer>> {
+pub enum Fault {
+    /// The text holds no armoured public key, or a damaged one.
+    NoKey,
+    /// A revocation doesn't name the key that it revokes: only its place does.
+    LooseRevocation,
+}
+
+pub fn read_keys(text: &str) -> Result<Vec<Signer>, Fault> {
     let mut signers = Vec::new();
-    for block in unarmour(text, "PGP PUBLIC KEY BLOCK")? {
-        for certificate in packets::split(&block)?.chunk_by(|_, next| next.0 != PRIMARY_KEY) {
+    for block in unarmour(text, "PGP PUBLIC KEY BLOCK").ok_or(Fault::NoKey)? {
+        let packets = packets::split(&block).ok_or(Fault::NoKey)?;
+        if packets.chunk_by(|_, next| next.0 == SIGNATURE).any(has_loose_revocation) {
+            return Err(Fault::LooseRevocation);
+        }
+        for certificate in packets.chunk_by(|_, next| next.0 != PRIMARY_KEY) {
             signers.extend(read_certificate(certificate).into_iter().flatten());
         }
     }
-    (!signers.is_empty()).then_some(signers)
+    (!signers.is_empty()).then_some(signers).ok_or(Fault::NoKey)
+}
+
+/// `part` is a packet and the signatures that follow it.
+fn has_loose_revocation(part: &[(u8, &[u8])]) -> bool {
+    let places = [(KEY_REVOCATION, PRIMARY_KEY), (SUBKEY_REVOCATION, SUBKEY)];
+    places.into_iter().any(|(kind, subject)| part[0].0 != subject && has(part, kind))
+}
+
+fn has(part: &[(u8, &[u8])], kind: u8) -> bool {
+    part.iter().any(|packet| packet.0 == SIGNATURE && packets::signature_kind(packet.1) == Some(kind))
 }
 
 fn read_certificate(packets: &[(u8, &[u8])]) -> Option<Vec<Signer>> {
@@ -46,9 +66,8 @@ fn read_certificate(packets: &[(u8, &[u8])]) -> Option<Vec<Signer>> {
     for part in packets.chunk_by(|_, next| next.0 == SIGNATURE) {
         let signatures = part[1..].iter().filter_map(|(_, body)| Signature::parse(body));
         let own: Vec<_> = signatures.filter(|it| it.issuer.is_empty() || it.issuer == key.id).collect();
-        // A revocation is believed unchecked, wherever it is: that can only refuse.
-        let has = |kind| own.iter().any(|signature| signature.kind == kind);
-        primary.revoked |= has(KEY_REVOCATION);
+        // A revocation is believed unchecked, whoever made it: that can only refuse.
+        primary.revoked |= has(part, KEY_REVOCATION);
         let newest = |kinds: &[u8], subject: &[u8]| {
             let data = [&key.hashed, subject].concat();
             let valid = own.iter().filter(|it| kinds.contains(&it.kind) && it.is_by(&key, &data));
@@ -64,7 +83,7 @@ fn read_certificate(packets: &[(u8, &[u8])]) -> Option<Vec<Signer>> {
             (SUBKEY, body) => {
                 let Some(mut subkey) = Key::parse(body).map(Signer::new) else { continue };
                 subkey.accept(newest(&[SUBKEY_BINDING], &subkey.key.hashed));
-                subkeys.push(Signer { revoked: has(SUBKEY_REVOCATION), ..subkey });
+                subkeys.push(Signer { revoked: has(part, SUBKEY_REVOCATION), ..subkey });
             }
             _ => {}
         }
@@ -86,8 +105,10 @@ impl Signer {
         }
     }
 
-    fn is_revoked(&self) -> bool {
-        self.revoked || self.primary.as_ref().is_some_and(|primary| primary.revoked)
+    /// The copy of a key that carries its revocation may lack the subkeys.
+    fn is_revoked(&self, all: &[Self]) -> bool {
+        let primary = self.primary.as_deref().unwrap_or(self);
+        all.iter().any(|copy| copy.revoked && [&self.key.id, &primary.key.id].contains(&&copy.key.id))
     }
 
     fn terms_at(&self, now: i64) -> Result<Terms, String> {
@@ -132,7 +153,7 @@ pub fn verify(armoured: &str, payload: &[u8], trusted: &[Signer], now: i64) -> R
     let mut fault = "is in no keyring".to_owned();
     for signer in &copies {
         fault = match signer.terms_at(now) {
-            _ if copies.iter().any(|copy| copy.is_revoked()) => "is revoked".into(),
+            _ if copies.iter().any(|copy| copy.is_revoked(trusted)) => "is revoked".into(),
             Err(fault) => fault,
             Ok(terms) if !terms.may_sign => "is not for signing".into(),
             Ok(_) if !signature.is_by(&signer.key, &data) => "does not match the signature".into(),

@@ -9,16 +9,25 @@ pub const LABEL: &str = "SSH SIGNATURE";
 const MAGIC: &[u8] = b"SSHSIG";
 const NAMESPACE: &[u8] = b"git";
 
-/// The keys of `authorized_keys` lines, in wire form. Fails with the number of a line that has none.
-pub fn read_keys(text: &str) -> Result<Vec<Vec<u8>>, usize> {
-    let key = |line: &str| {
-        // Options or a principal may come first.
-        line.split_whitespace().zip(line.split_whitespace().skip(1)).find_map(|(kind, base64)| {
-            BASE64_STANDARD.decode(base64).ok().filter(|key| Reader(key).counted(4) == Some(kind.as_bytes()))
-        })
-    };
+/// The keys in wire form. Fails with the number of a line, and what is wrong with it.
+pub fn read_keys(text: &str) -> Result<Vec<Vec<u8>>, (usize, &'static str)> {
     let lines = text.lines().zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
-    lines.map(|(line, number)| key(line).ok_or(number)).collect()
+    lines.map(|(line, number)| read_key(line).map_err(|fault| (number, fault))).collect()
+}
+
+fn read_key(line: &str) -> Result<Vec<u8>, &'static str> {
+    let words: Vec<_> = line.split_whitespace().collect();
+    let found = words.windows(2).enumerate().find_map(|(index, pair)| {
+        let key = BASE64_STANDARD.decode(pair[1]).ok()?;
+        (Reader(&key).counted(4) == Some(pair[0].as_bytes())).then_some((&words[..index], key))
+    });
+    let is_option =
+        |word: &str| word.starts_with('@') || word.contains('=') || word.eq_ignore_ascii_case("cert-authority");
+    match found.ok_or("is not an SSH public key")? {
+        ([], key) => Ok(key),
+        ([principals], key) if !principals.split(',').any(is_option) => Ok(key),
+        _ => Err("has options or a marker, which furrow can't honour: only principals may come before the key"),
+    }
 }
 
 /// Gives the signer's fingerprint.

@@ -98,3 +98,43 @@ fn a_cut_signature_is_refused() {
         }
     }
 }
+
+#[test]
+fn a_revocation_is_applied_or_refused_wherever_it_is() {
+    const LABEL: &str = "PGP PUBLIC KEY BLOCK";
+    let bytes =
+        ["subkey.asc", "revoked.asc", "ed25519.asc"].map(|it| wire::unarmour(&fixture(it), LABEL).unwrap().concat());
+    let [own, revoked, other] = bytes.each_ref().map(|bytes| packets::split(bytes).unwrap());
+    let block = |parts: &[&[(u8, &[u8])]]| {
+        let encode =
+            |(kind, body): (u8, &[u8])| [&[0xc0 | kind, 255], &(body.len() as u32).to_be_bytes()[..], body].concat();
+        armour(LABEL, &parts.concat().into_iter().flat_map(encode).collect::<Vec<_>>())
+    };
+    let revocation = &revoked[1..2];
+    for (text, signature, words) in [
+        (block(&[&own]) + &block(&[revocation]), "subkey.asc.sig", "a revocation apart from its key"),
+        (block(&[&own, &other, revocation]), "subkey.asc.sig", "a revocation apart from its key"),
+        (block(&[&own]) + &block(&[&revoked[..2]]), "subkey.asc.sig", "is revoked"),
+        // Issued by another key, as a designated revoker's is.
+        (block(&[&other[..1], revocation, &other[1..]]), "ed25519.asc.sig", "is revoked"),
+    ] {
+        let verdict = keys(&[("a.asc", &text)]).and_then(|keys| keys.verify(fixture(signature).as_bytes(), PAYLOAD));
+        assert!(verdict.as_ref().is_err_and(|refusal| refusal.contains(words)), "{words}: {verdict:?}");
+    }
+}
+
+#[test]
+fn an_ssh_key_with_options_is_refused_by_its_line() {
+    for start in [
+        "me@example.com valid-before=\"20200101\"",
+        "me@example.com namespaces=\"file\"",
+        "*@example.com cert-authority",
+        "restrict,Cert-Authority",
+        "expiry-time=\"20200101\"",
+        "@revoked",
+        "@revoked *",
+    ] {
+        let refusal = keys(&[("a.sshpub", &format!("# team\n{start} {}", fixture("ed25519.sshpub")))]).err();
+        assert!(refusal.is_some_and(|refusal| refusal.contains("line 2 has options")), "{start}");
+    }
+}

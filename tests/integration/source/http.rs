@@ -79,6 +79,23 @@ fn a_redirect_carries_no_credentials_to_another_server() {
 }
 
 #[test]
+fn a_redirect_to_another_host_is_followed_only_without_a_login() {
+    let (ns, private, public) = (Cluster::shared().namespace(), private_repo(), Repo::http());
+    let elsewhere = Repo::http_with(HttpOptions { ip: [127, 0, 0, 2].into(), ..Default::default() });
+    let commit = elsewhere.commit(&[("moved.tf", "")]);
+    for repo in [&private, &public] {
+        repo.http_server().behave(Behaviour::Redirect(elsewhere.url()));
+    }
+    ns.apply_secret("git", &[("username", "me"), ("password", PASSWORD)]);
+    apply(&ns, &private.url(), with_secret());
+    assert_poll_fails(&ns, "a login follows no redirect to another host");
+    assert_eq!(elsewhere.http_server().requests(), Default::default());
+
+    apply(&ns, &public.url(), json!({}));
+    wait_revision(&ns, "main", &commit);
+}
+
+#[test]
 fn a_server_without_shallow_fetches_is_fetched_in_full() {
     let (ns, repo) = (Cluster::shared().namespace(), Repo::http());
     repo.commit(&[("main.tf", "# 1")]);

@@ -35,7 +35,7 @@ fn a_bearer_token_logs_in_and_stays_with_its_host() {
     let both = [&repo, &other].map(|repo| repo.http_server().certificate()).concat();
     ns.apply_secret("git", &[("ca.crt", &both), ("bearerToken", "s3cret-token")]);
     repo.http_server().behave(Behaviour::Redirect(other.url().replace("127.0.0.1", "localhost")));
-    assert_poll_fails(&ns, "a `bearerToken` follows no redirect");
+    assert_poll_fails(&ns, "a login follows no redirect");
     assert_eq!(other.http_server().requests().with_credentials, 0);
     assert_never_shown(&ns, "s3cret");
 }

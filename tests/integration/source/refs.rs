@@ -72,6 +72,10 @@ fn semver_takes_the_highest_version_and_then_the_later_commit() {
     assert_eq!(follow(&ns, &repo, json!({"semver": "1.9.0"})), nine);
     assert_eq!(follow(&ns, &repo, json!({"semver": ">=1.0.0-0"})), candidate);
     assert_eq!(follow(&ns, &repo, json!({"semver": "1.x"})), ten);
+    repo.tag(&["1.10.0", "v1.10.0^{}"]);
+    let downloads = repo.http_server().requests().downloads;
+    assert_eq!(follow(&ns, &repo, json!({"semver": "1.x"})), ten);
+    assert_eq!(repo.http_server().requests().downloads, downloads);
     let [_, later, _] = [("v1.13.0+a", 2021), ("v1.13.0+b", 2023), ("v1.13.0+c", 2022)].map(|it| release(it.0, it.1));
     assert_eq!(follow(&ns, &repo, json!({"semver": "1.x"})), later);
 

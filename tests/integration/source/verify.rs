@@ -49,6 +49,11 @@ fn pgp_signatures_are_checked_as_the_mode_says() {
     mode("TagAndHEAD");
     assert_eq!(polled(&ns)["status"]["sourceVerificationMode"], "TagAndHEAD");
 
+    repo.push_refspec(&format!("{tag}:refs/tags/v1.1.0"));
+    assert_refused(&ns, "InvalidTagSignature", "signed under another name");
+    verify(&ns, &repo, json!({"name": "refs/tags/v1.0.0"}), "Tag");
+    assert_poll_succeeds(&ns);
+
     verify(&ns, &repo, json!({"branch": "main"}), "Tag");
     assert_refused(&ns, "InvalidVerificationMode", "names no tag");
     assert_eq!(condition(&ns.get(KIND, NAME), "Stalled").status, "True");

@@ -1,10 +1,12 @@
 use std::fs;
 
 use flate2::read::GzDecoder;
-use tar::EntryType::{Directory, Fifo, GNULongName, Link, Regular, Symlink, XGlobalHeader};
+use tar::EntryType::{Directory, Fifo, GNULongLink, GNULongName, Link, Regular, Symlink, XGlobalHeader};
 
 use super::*;
 use crate::inputs::{Index, Module};
+
+const LIMIT: u64 = 10_000;
 
 type Entries<'a> = [(EntryType, &'a str, &'a str)];
 
@@ -50,7 +52,7 @@ fn a_foreign_tarball_unpacks_and_its_hard_links_count_as_inputs() {
             (Fifo, "./pipe", ""),
         ]);
         // In two gzip members, as parallel compressors write it.
-        repacked(&[gzip(&tar[..1024]), gzip(&tar[1024..])].concat(), 100).unwrap()
+        repacked(&[gzip(&tar[..1024]), gzip(&tar[1024..])].concat(), LIMIT).unwrap()
     };
     let archive = foreign("# one");
     assert_eq!(names(&archive), ["lib/é shared.tf", "env", "env/a", "env/a/main.tf", "lib"]);
@@ -66,13 +68,18 @@ fn a_foreign_tarball_unpacks_and_its_hard_links_count_as_inputs() {
 fn links_that_lead_out_are_left_out() {
     let links = [("here", "."), ("up", ".."), ("root", "/"), ("round", "here/.."), ("loop", "loop"), ("blank", "")];
     let archive = gzip(&tar(&links.map(|(name, target)| (Symlink, name, target))));
-    assert_eq!(names(&repacked(&archive, 100).unwrap()), ["here"]);
+    assert_eq!(names(&repacked(&archive, LIMIT).unwrap()), ["here"]);
 }
 
 #[test]
 fn what_cannot_be_unpacked_safely_is_refused() {
     let long_name = "n".repeat(2 << 20);
-    let cases: [(&Entries, &str); 9] = [
+    let (half, too_long) = (&long_name[..5000], &long_name[..4096]);
+    let padded = [(GNULongName, "././@LongLink", &long_name[..4000]), (Regular, "a", "")].repeat(3);
+    let cases: [(&Entries, &str); 12] = [
+        (&[(GNULongName, "././@LongLink", too_long), (Regular, "a", "")], "more than 4095 bytes"),
+        (&[(GNULongLink, "././@LongLink", too_long), (Symlink, "a", "")], "more than 4095 bytes"),
+        (&padded, "larger than --max-artifact-size"),
         (&[(Regular, "a/../../x", "")], "\"a/../../x\" leads out"),
         (&[(Regular, "/x", "")], "\"/x\" leads out"),
         (&[(Link, "a", "../x")], "\"../x\" leads out"),
@@ -80,15 +87,15 @@ fn what_cannot_be_unpacked_safely_is_refused() {
         (&[(Symlink, "a", ".."), (Regular, "a/b/x", "")], "\"a\" as two kinds"),
         (&[(Regular, "a/x", ""), (Symlink, "a", "..")], "\"a\" as two kinds"),
         (&[(Symlink, ".", "..")], "as two kinds"),
-        (&[(Regular, "a", "123456"), (Regular, "b", "12345")], "larger than --max-artifact-size, 10 bytes"),
+        (&[(Regular, "a", half), (Regular, "b", half)], "larger than --max-artifact-size, 10000 bytes"),
         (&[(GNULongName, "././@LongLink", &long_name), (Regular, "a", "")], "header is too large"),
     ];
     for (entries, words) in cases {
-        let error = repacked(&gzip(&tar(entries)), 10).unwrap_err();
+        let error = repacked(&gzip(&tar(entries)), LIMIT).unwrap_err();
         assert!(error.contains(words), "{words}: {error}");
     }
     let cut_short = gzip(&tar(&[(Regular, "a", "123456")])[..515]);
     for input in [b"PK not gzip".as_slice(), &cut_short] {
-        assert!(repacked(input, 10).unwrap_err().contains("can't be unpacked"));
+        assert!(repacked(input, LIMIT).unwrap_err().contains("can't be unpacked"));
     }
 }
