@@ -17,9 +17,9 @@ demo: tools-demo
 
 test: test-rootless test-pods
 
-# Unit and integration tests.
+# Unit and integration tests. Those spend much time waiting, so one more runs than there are cores.
 test-rootless: tools-test
-	cargo test --locked
+	cargo test --locked -- --test-threads $$(($$(nproc) + 1))
 
 # Real pods on a one-node cluster. Needs root. ONLY=word picks tests by name.
 test-pods: tools-test

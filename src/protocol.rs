@@ -181,7 +181,9 @@ pub enum Stage {
     Init,
     Workspace,
     Plan,
+    /// A webhook gave no verdict.
     Webhook,
+    Rejected,
     Output,
     Glass,
     /// The apply failed, and its final state was sent.

@@ -24,7 +24,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(5);
 /// Events expire after an hour.
 const ANNOUNCE_EVERY: Duration = Duration::from_secs(1800);
 /// A Lease that has only just run out may belong to a rival that is restarting.
-const GRACE: SignedDuration = SignedDuration::from_secs(30);
+const GRACE: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Clone)]
 pub struct Rival {
@@ -126,12 +126,9 @@ impl Rival {
     }
 }
 
+/// Whoever holds it, or no one: a leader that stops in good order blanks its name.
 fn is_renewed(lease: &Lease, now: Timestamp) -> bool {
-    let Some(spec) =
-        lease.spec.as_ref().filter(|spec| spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty()))
-    else {
-        return false;
-    };
+    let Some(spec) = &lease.spec else { return false };
     let duration = SignedDuration::from_secs(spec.lease_duration_seconds.unwrap_or_default().into());
     spec.renew_time.as_ref().is_some_and(|renewed| now.duration_since(renewed.0) < duration + GRACE)
 }

@@ -58,6 +58,8 @@ pub struct OwnBackend {
     /// Flags of `plan` about the lock.
     pub lock_flags: Vec<String>,
     pub unlock: Unlock,
+    /// The folders whose files outlive the runner, and so may hold a `local` backend.
+    pub lasting_folders: Vec<String>,
 }
 
 /// Which lock may be broken.

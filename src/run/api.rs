@@ -213,7 +213,8 @@ async fn state(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
 }
 
 async fn view(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
-    if caller.run_in_path().is_none() && !caller.has_recorded_apply(&caller.open_store().await?.1) {
+    let (store, ledger) = caller.open_store().await?;
+    if caller.run_in_path().is_none() && !caller.has_recorded_apply(&ledger) {
         return Err(Refusal::RunOver);
     }
     let upload = caller.runs.uploads.read(&caller.key, body, LARGEST_FILE).await.map_err(Refusal::TryAgain)?;
@@ -222,6 +223,7 @@ async fn view(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
         [] => StateView::default(),
         _ => StateFile::parse(upload.bytes.clone()).map_err(|error| Refusal::TryAgain(error.to_string()))?.view,
     };
+    store.update_ledger(|ledger| ledger.note_remote(&view)).await?;
     caller.runs.set_view(&caller.key, Some(view));
     Ok(StatusCode::NO_CONTENT)
 }

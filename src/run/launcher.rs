@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Blueprint, PodLauncher, ProcessLauncher, RunnerDefaults};
+use super::{Blueprint, PodLauncher, ProcessLauncher, RunnerDefaults, pod_spec};
 use crate::api::RunnerPodTemplate;
 use crate::conditions::Problem;
 use crate::digest;
@@ -119,6 +119,14 @@ impl Launcher {
             template[part].as_object().into_iter().flatten().map(move |(name, _)| format!("{part}.{name}"))
         };
         fields("metadata").chain(fields("spec")).filter(|name| name != "spec.env" && name != "spec.envFrom").collect()
+    }
+
+    /// The folders whose files outlive a runner.
+    pub fn lasting_folders(&self, template: Option<&RunnerPodTemplate>) -> Vec<String> {
+        match self {
+            Self::Pod(_) => template.map(|template| pod_spec::lasting_folders(&template.spec)).unwrap_or_default(),
+            Self::Process(_) => vec!["/".into()],
+        }
     }
 
     pub(super) async fn launch(&self, blueprint: &Blueprint, shared: &Shared) -> Result<(), Problem> {

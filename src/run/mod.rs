@@ -47,7 +47,7 @@ pub fn problem_of(failure: &Failure) -> Problem {
         Stage::Init => ("TFExecInitFailed", "error running Init: "),
         Stage::Workspace => ("SelectWorkspaceFailed", ""),
         Stage::Plan => (PLAN_FAILED, "error running Plan: "),
-        Stage::Webhook => (WEBHOOK_FAILED, ""),
+        Stage::Webhook | Stage::Rejected => (WEBHOOK_FAILED, ""),
         Stage::Output => ("TFExecOutputFailed", "error running Output: "),
         Stage::Glass => ("BreakTheGlassEnded", "Breaking the glass: "),
         Stage::Apply | Stage::Interrupted => (APPLY_FAILED, "error running Apply: "),

@@ -10,6 +10,7 @@ use k8s_openapi::api::core::v1::{
 use kube::api::ObjectMeta;
 
 use super::{Blueprint, RunnerDefaults};
+use crate::api::RunnerPodSpec;
 use crate::object_key::ObjectKey;
 use crate::store::Role;
 use crate::text::{LONGEST_LABEL, LONGEST_NAME, fit_name};
@@ -45,6 +46,12 @@ pub fn name(key: &ObjectKey) -> String {
 /// Where tofu-controller works too, since a state can hold absolute paths.
 pub fn work_dir(key: &ObjectKey) -> PathBuf {
     PathBuf::from("/tmp").join(fit_name(&format!("{}-{}", key.namespace, key.name), LONGEST_NAME))
+}
+
+pub fn lasting_folders(template: &RunnerPodSpec) -> Vec<String> {
+    let lasts = |volume: &&Volume| volume.empty_dir.is_none() && volume.ephemeral.is_none();
+    let is_lasting = |mount: &&VolumeMount| template.volumes.iter().filter(lasts).any(|it| it.name == mount.name);
+    template.volume_mounts.iter().filter(is_lasting).map(|mount| mount.mount_path.clone()).collect()
 }
 
 pub fn build(blueprint: &Blueprint, defaults: &RunnerDefaults, own_image: &str, identity: &Identity) -> Pod {

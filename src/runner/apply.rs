@@ -57,7 +57,10 @@ async fn apply_on_file(session: &Session<'_>) -> Result<Bytes, Failure> {
 }
 
 async fn apply_on_backend(session: &Session<'_>) -> Result<(), Failure> {
-    let finished = apply(session).await?;
+    let mut finished = apply(session).await?;
+    if !finished.status.success() && session.break_lock(Stage::Apply, &finished.complaint()).await? {
+        finished = apply(session).await?;
+    }
     let mut courier = Courier { session, file: ERRORED_STATE, sent: Bytes::new() };
     let was_refused = courier.send_if_new().await.map_err(at(Stage::Interrupted))?;
     judge(&finished, !was_refused)
@@ -66,6 +69,8 @@ async fn apply_on_backend(session: &Session<'_>) -> Result<(), Failure> {
 async fn apply(session: &Session<'_>) -> Result<Finished, Failure> {
     let parallelism = session.job.setup.parallelism.map(|most| format!("-parallelism={most}"));
     let mut arguments = vec!["apply", "-no-color", "-input=false"];
+    let lock_flags = session.job.setup.backend.iter().flat_map(|own| &own.lock_flags).map(String::as_str);
+    arguments.extend(lock_flags.filter(|flag| flag.starts_with("-lock-timeout")));
     arguments.extend(parallelism.as_deref().into_iter().chain([PLAN_FILE]));
     session.spawn_cli(&arguments, Output::Show).await.map_err(at(Stage::Apply))
 }

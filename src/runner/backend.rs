@@ -6,7 +6,7 @@ use std::{fs, io};
 use serde_json::Value;
 
 use super::module::{Module, remove};
-use crate::protocol::{DEFAULT_WORKSPACE, Job, Setup};
+use crate::protocol::{DEFAULT_WORKSPACE, Job, OwnBackend, Setup};
 
 // Paths that the CLI sees are relative: a saved plan records its backend's path.
 const DEFAULT_STATE: &str = ".furrow/terraform.tfstate";
@@ -61,20 +61,17 @@ pub fn check_choice(module: &Module, setup: &Setup) -> io::Result<()> {
     let chosen: Value = serde_json::from_slice(&module.read(CHOICES[0]).unwrap_or_default()).unwrap_or_default();
     let (kind, config) = (chosen["backend"]["type"].as_str().unwrap_or("local"), &chosen["backend"]["config"]);
     let location = &config[if setup.workspace == DEFAULT_WORKSPACE { "path" } else { "workspace_dir" }];
-    let is_on_a_volume = |path: &Path| {
-        path.is_absolute() && !path.starts_with(&module.0) && path.components().all(|it| it != Component::ParentDir)
+    let lasts = |own: &OwnBackend, path: &Path| {
+        let is_mounted = own.lasting_folders.iter().any(|folder| path.starts_with(folder));
+        is_mounted && !path.starts_with(&module.0) && path.components().all(|it| it != Component::ParentDir)
     };
     let complaint = match &setup.backend {
         None if kind == "local" && config["path"] == DEFAULT_STATE => return Ok(()),
         None => {
             format!("an override file sets a backend in place of furrow's: rename it to sort before {OVERRIDE_FILE}")
         }
-        Some(_) if kind != "local" || location.as_str().is_some_and(|it| is_on_a_volume(it.as_ref())) => return Ok(()),
-        Some(_) => {
-            "the state would be a file in the runner, and be lost with it: give the module a backend, or remove \
-                    spec.backendConfig"
-                .into()
-        }
+        Some(own) if kind != "local" || location.as_str().is_some_and(|it| lasts(own, it.as_ref())) => return Ok(()),
+        Some(_) => "the state would be lost with the runner: use another backend, or a path on a lasting volume".into(),
     };
     Err(io::Error::other(complaint))
 }

@@ -13,17 +13,29 @@ use crate::protocol::MappedFile;
 pub struct Mapped(Vec<PathBuf>);
 
 impl Mapped {
-    pub fn replace(&mut self, files: &[MappedFile], module: &Path) -> io::Result<()> {
-        self.0.drain(..).try_for_each(|path| remove(&path))?;
+    /// Removes those that are not among `files`, and says whether there were any.
+    pub fn remove_others(&mut self, files: &[MappedFile], module: &Path) -> io::Result<bool> {
+        let kept = files.iter().map(|file| path_of(file, module)).collect::<io::Result<Vec<_>>>()?;
+        let others: Vec<_> = self.0.extract_if(.., |path| !kept.contains(path)).collect();
+        others.iter().try_for_each(|path| remove(path)).map(|()| !others.is_empty())
+    }
+
+    pub fn write(&mut self, files: &[MappedFile], module: &Path) -> io::Result<()> {
         for file in files {
-            let home = || std::env::home_dir().ok_or_else(|| io::Error::other("the runner has no HOME"));
-            let path = if file.in_home { home()? } else { module.to_owned() }.join(&file.path);
+            let path = path_of(file, module)?;
             write_private(&path, &file.content.0)
                 .map_err(|error| io::Error::other(format!("can't write the mapped file {:?}: {error}", file.path)))?;
-            self.0.push(path);
+            if !self.0.contains(&path) {
+                self.0.push(path);
+            }
         }
         Ok(())
     }
+}
+
+fn path_of(file: &MappedFile, module: &Path) -> io::Result<PathBuf> {
+    let home = || std::env::home_dir().ok_or_else(|| io::Error::other("the runner has no HOME"));
+    Ok(if file.in_home { home()? } else { module.to_owned() }.join(&file.path))
 }
 
 fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {

@@ -8,7 +8,7 @@ pub struct Mask(Vec<String>);
 impl Mask {
     pub fn new(secrets: &[String]) -> Self {
         // Output is masked line by line, and the CLI prints a string with its quotes escaped.
-        let lines = secrets.iter().flat_map(|secret| secret.lines()).map(str::trim);
+        let lines = secrets.iter().flat_map(|secret| secret.lines().chain(inner_strings(secret))).map(str::trim);
         let lines = lines.filter(|line| line.len() >= SHORTEST_SECRET).map(|line| line.replace(is_space, ""));
         Self(lines.flat_map(|line| [line.replace('\\', r"\\").replace('"', "\\\""), line]).collect())
     }
@@ -38,6 +38,25 @@ impl Mask {
     }
 }
 
+/// The strings in a list or map, which the CLI prints one by one. Its keys are not secret.
+fn inner_strings(text: &str) -> Vec<&str> {
+    let (mut strings, mut rest) = (Vec::new(), if text.trim_start().starts_with(['[', '{']) { text } else { "" });
+    while let Some((_, inside)) = rest.split_once('"') {
+        let mut is_escaped = false;
+        let is_end = |c: char| {
+            !std::mem::replace(&mut is_escaped, false) && {
+                is_escaped = c == '\\';
+                c == '"'
+            }
+        };
+        let Some((string, after)) = inside.split_once(is_end) else { break };
+        // A string of several lines is printed as such.
+        strings.extend(string.split("\\n").filter(|_| !after.trim_start().starts_with([':', '='])));
+        rest = after;
+    }
+    strings
+}
+
 fn is_space(character: char) -> bool {
     character.is_ascii_whitespace()
 }
@@ -60,6 +79,12 @@ mod tests {
     #[test]
     fn hides_a_secret_that_was_wrapped() {
         assert_eq!(masked(&["çorrect horse batterý"], "é: çorrect horse\n  batterý is bad"), "é: *** is bad");
+    }
+
+    #[test]
+    fn hides_the_values_in_a_list_or_map_and_not_its_keys() {
+        let secrets = [r#"{"password": "hun\"ter2", "hosts": ["first\nsecond"]}"#, r#"{ "token" = "abcdef" }"#];
+        assert_eq!(masked(&secrets, r#"password "hun\"ter2" second token abcdef"#), r#"password "***" *** token ***"#);
     }
 
     #[test]

@@ -6,11 +6,12 @@ use std::time::Duration;
 use super::effects::{self, differences};
 use super::engine::{Finished, Output};
 use super::module::{Initialized, PLAN_FILE};
+use super::outcome;
 use super::session::{Session, at};
-use super::{outcome, webhook};
+use super::webhook::{self, Verdict};
 use crate::protocol::{
     Blob, Effects, Failure, LARGEST_FILE, PlanCompanion, PlanFiles, PlanTask, Readable, Report, Stage, Summary,
-    WaitingPlan, lock_in,
+    WaitingPlan,
 };
 
 /// The exit code of a plan with changes, under `-detailed-exitcode`.
@@ -100,7 +101,7 @@ async fn find_unstable(
 /// One `plan`, and `show` only if there is something to show.
 async fn plan(session: &Session<'_>, task: &PlanTask, initialized: &Initialized) -> Result<Option<Changes>, Failure> {
     let planned = match run_plan(session, task).await {
-        Err(failure) if break_lock(session, &failure).await? => run_plan(session, task).await?,
+        Err(failure) if session.break_lock(Stage::Plan, &failure.message).await? => run_plan(session, task).await?,
         planned => planned?,
     };
     if planned.status.success() {
@@ -126,14 +127,6 @@ async fn run_plan(session: &Session<'_>, task: &PlanTask) -> Result<Finished, Fa
     session.cli(Stage::Plan, &arguments, output, &[0, HAS_CHANGES]).await
 }
 
-/// Says whether `failure` came from a lock that may be broken, and now is.
-async fn break_lock(session: &Session<'_>, failure: &Failure) -> Result<bool, Failure> {
-    let may_break = |(id, who): &(&str, &str)| session.job.setup.backend.iter().any(|own| own.unlock.allows(id, who));
-    let Some((id, _)) = lock_in(&failure.message).filter(may_break) else { return Ok(false) };
-    session.cli(Stage::Plan, &["force-unlock", "-no-color", "-force", "--", id], Output::Show, &[0]).await?;
-    Ok(true)
-}
-
 async fn show_json(session: &Session<'_>) -> Result<Vec<u8>, Failure> {
     Ok(session.cli(Stage::Plan, &["show", "-no-color", "-json", PLAN_FILE], Output::Capture, &[0]).await?.stdout)
 }
@@ -148,5 +141,8 @@ async fn consult_webhooks(session: &Session<'_>, changes: Option<&Changes>) -> R
         None => &show_json(session).await?,
     };
     let verdict = session.stop.run_until_cancelled(webhook::consult(&setup.webhooks, &setup.object, json)).await;
-    verdict.unwrap_or_else(|| Err("the runner was stopped".into())).map_err(at(Stage::Webhook))
+    match verdict.unwrap_or_else(|| Err("the runner was stopped".into())).map_err(at(Stage::Webhook))? {
+        Verdict::Passed => Ok(()),
+        Verdict::Rejected(message) => Err(Failure { stage: Stage::Rejected, message }),
+    }
 }

@@ -11,7 +11,7 @@ use super::mask::Mask;
 use super::module::{Initialized, Module};
 use super::workspace::Workspace;
 use super::{backend, variables};
-use crate::protocol::{DEFAULT_WORKSPACE, Failure, Job, Stage};
+use crate::protocol::{DEFAULT_WORKSPACE, Failure, Job, Stage, lock_in};
 
 pub struct Session<'a> {
     pub job: &'a Job,
@@ -33,11 +33,11 @@ impl Session<'_> {
 
     /// Brings the folder to the job's source and state, and runs `init` if it is due.
     pub async fn prepare(&mut self) -> Result<Initialized, Failure> {
-        let stop = self.stop;
+        let (job, module, stop) = (self.job, self.module(), self.stop);
+        self.workspace.clear_for(job).map_err(at(Stage::Source))?;
         let fetched = stop.run_until_cancelled(self.fetch_source()).await;
         fetched.ok_or("the runner was stopped").map_err(at(Stage::Source))?.map_err(at(Stage::Source))?;
-        let (job, module) = (self.job, self.module());
-        self.workspace.mapped.replace(&job.setup.files, &module.0).map_err(at(Stage::Source))?;
+        self.workspace.mapped.write(&job.setup.files, &module.0).map_err(at(Stage::Source))?;
         module.furnish(job).map_err(at(Stage::Source))?;
         self.workspace.copy_variable_files(job).map_err(at(Stage::Variables))?;
         variables::write(&module, &job.setup.variables).map_err(|error| match error {
@@ -70,6 +70,14 @@ impl Session<'_> {
         }
     }
 
+    /// Says whether the CLI's `error` is about a lock that may be broken, and now is.
+    pub async fn break_lock(&self, stage: Stage, error: &str) -> Result<bool, Failure> {
+        let may_break = |(id, who): &(&str, &str)| self.job.setup.backend.iter().any(|own| own.unlock.allows(id, who));
+        let Some((id, _)) = lock_in(error).filter(may_break) else { return Ok(false) };
+        self.cli(stage, &["force-unlock", "-no-color", "-force", "--", id], Output::Show, &[0]).await?;
+        Ok(true)
+    }
+
     pub async fn spawn_cli(&self, arguments: &[&str], output: Output) -> std::io::Result<Finished> {
         Engine { folder: &self.module().0, setup: &self.job.setup, mask: &self.mask, stop: self.stop }
             .run(arguments, output)
@@ -98,8 +106,11 @@ impl Session<'_> {
         self.cli(Stage::Init, &arguments, Output::Show, &[0]).await?;
         backend::check_choice(&module, setup).map_err(at(Stage::Init))?;
         if backend::fixed_workspace(setup).is_none() && setup.workspace != DEFAULT_WORKSPACE {
-            let select = ["workspace", "select", "-no-color", "-or-create", "--", &setup.workspace];
-            self.cli(Stage::Workspace, &select, Output::Show, &[0]).await?;
+            // Not `-or-create`, which older versions lack.
+            let [select, new] = ["select", "new"].map(|verb| ["workspace", verb, "-no-color", "--", &setup.workspace]);
+            if self.cli(Stage::Workspace, &select, Output::Show, &[0]).await.is_err() {
+                self.cli(Stage::Workspace, &new, Output::Show, &[0]).await?;
+            }
         }
         let (engine, _) = engine::find_program().map_err(at(Stage::Init))?;
         module.after_init(&self.job.inputs, engine).map_err(at(Stage::Init))

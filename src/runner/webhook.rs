@@ -26,7 +26,14 @@ const LARGEST_REPLY: usize = 4 << 20;
 /// In characters. The message must fit in a condition.
 const LONGEST_MESSAGE: usize = 4000;
 
-pub async fn consult(webhooks: &[Webhook], object: &Value, plan_json: &[u8]) -> Result<(), String> {
+#[derive(Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Passed,
+    Rejected(String),
+}
+
+/// An error means that there is no verdict.
+pub async fn consult(webhooks: &[Webhook], object: &Value, plan_json: &[u8]) -> Result<Verdict, String> {
     consult_with(webhooks, object, plan_json, Path::new(CERTIFICATES), TIME_LIMIT).await
 }
 
@@ -36,7 +43,7 @@ async fn consult_with(
     plan_json: &[u8],
     certificates: &Path,
     time_limit: Duration,
-) -> Result<(), String> {
+) -> Result<Verdict, String> {
     for (place, webhook) in webhooks.iter().enumerate() {
         let url = outbound::parse(&webhook.url).map_err(|cause| format!("webhook {}: {cause}", place + 1))?;
         // The rest of a URL often holds a token.
@@ -48,14 +55,16 @@ async fn consult_with(
         };
         let (passed, reply) = ask.await.map_err(|cause| format!("{name}: {cause}"))?;
         if !passed {
-            return Err(match reply.render(webhook.error_message_template.as_deref().unwrap_or_default()) {
-                Ok(message) if message.trim().is_empty() => format!("{name} rejected the plan"),
-                Ok(message) => message.chars().take(LONGEST_MESSAGE).collect(),
-                Err(cause) => format!("{name} rejected the plan, and errorMessageTemplate failed: {cause}"),
-            });
+            return Ok(Verdict::Rejected(
+                match reply.render(webhook.error_message_template.as_deref().unwrap_or_default()) {
+                    Ok(message) if message.trim().is_empty() => format!("{name} rejected the plan"),
+                    Ok(message) => message.chars().take(LONGEST_MESSAGE).collect(),
+                    Err(cause) => format!("{name} rejected the plan, and errorMessageTemplate failed: {cause}"),
+                },
+            ));
         }
     }
-    Ok(())
+    Ok(Verdict::Passed)
 }
 
 fn payload(kind: Payload, object: &Value, plan_json: &[u8]) -> Result<Vec<u8>, String> {

@@ -24,11 +24,20 @@ pub struct Workspace {
     artifact_files: Vec<PathBuf>,
     pub initialized: Option<Initialized>,
     pub mapped: Mapped,
+    /// The last job's module.
+    path: Option<String>,
 }
 
 impl Workspace {
     pub fn new(root: PathBuf) -> Self {
-        Self { root, artifact_digest: None, artifact_files: Vec::new(), initialized: None, mapped: Mapped::default() }
+        Self {
+            root,
+            artifact_digest: None,
+            artifact_files: Vec::new(),
+            initialized: None,
+            mapped: Mapped::default(),
+            path: None,
+        }
     }
 
     pub fn module(&self, job: &Job) -> Module {
@@ -51,6 +60,19 @@ impl Workspace {
             let ending = if file.ends_with(".json") { ".json" } else { "" };
             let name = format!("{PREFIX}{number:04}_{stem:.40}.auto.tfvars{ending}");
             module.write(&name, fs::read(self.root.join(file))?)?;
+        }
+        Ok(())
+    }
+
+    /// Starts afresh if files that furrow wrote for earlier jobs could hide committed ones, or join them.
+    pub fn clear_for(&mut self, job: &Job) -> io::Result<()> {
+        let module = self.module(job);
+        let was_mapped = self.mapped.remove_others(&job.setup.files, &module.0)?;
+        let has_moved = self.path.replace(job.path.clone()).is_some_and(|last| last != job.path);
+        if was_mapped || has_moved {
+            self.discard();
+        } else if !self.holds(&job.artifact_digest) && module.0.join("main.tf.tpl").exists() {
+            remove(&module.0.join("main.tf"))?;
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Which state versions the ledger keeps. Each change returns those that it no longer does.
 
-use super::Place;
 use super::ledger::{Aside, Hold, HoldReason, Ledger, Version};
+use super::{Place, StateView};
 
 const EARLIER_STATES_KEPT: usize = 3;
 
@@ -34,25 +34,37 @@ impl Ledger {
         self.without_kept(dropped)
     }
 
-    /// `hold` is for when nothing else calls for one.
-    pub(super) fn relocate(&mut self, place: &Place, hold: Option<Hold>) -> Vec<Version> {
+    pub(super) fn relocate(&mut self, place: &Place, is_inherited: bool) -> Vec<Version> {
         if self.apply.is_some() || self.unfinished_write {
             return Vec::new();
         }
         let former = self.place.replace(place.clone());
-        self.hold = self.hold.take().or(hold);
+        self.is_inherited |= is_inherited;
         if former.is_none_or(|former| former.is_same_state(place)) {
             return Vec::new();
         }
         if self.applies > 0 || self.state.is_some() {
-            let message = "The spec now points at another state. Nothing was copied to it, so what this plan creates \
-                           may exist already";
-            self.hold.take_if(|hold| !hold.reason.doubts_state());
-            self.hold.get_or_insert(Hold { reason: HoldReason::StateMoved, message: message.into() });
+            self.hold_for_move("The spec now points at another state");
         }
         self.withdraw_plan();
-        (self.settled, self.last_apply) = (None, None);
+        (self.settled, self.last_apply, self.remote_lineage) = (None, None, None);
         self.advance_state(None)
+    }
+
+    /// Takes in what a runner found in the object's own backend, whose settings furrow can't judge.
+    pub fn note_remote(&mut self, view: &StateView) {
+        if self.remote_lineage.is_some() && self.remote_lineage != view.lineage {
+            self.hold_for_move("The backend now has another state, or none");
+            (self.settled, self.last_apply) = (None, None);
+        }
+        self.is_inherited |= self.applies == 0 && view.has_resources;
+        self.remote_lineage = view.lineage.clone().filter(|_| view.has_resources);
+    }
+
+    fn hold_for_move(&mut self, what: &str) {
+        let message = format!("{what}. Nothing was copied to it, so what this plan creates may exist already");
+        self.hold.take_if(|hold| !hold.reason.doubts_state());
+        self.hold.get_or_insert(Hold { reason: HoldReason::StateMoved, message });
     }
 
     /// A state of a lost `run` takes the place of that run's earlier one.

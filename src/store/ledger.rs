@@ -1,26 +1,17 @@
 //! The ledger: the one record that safety rests on. It changes only by compare-and-swap.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use k8s_openapi::ByteString;
-use k8s_openapi::api::core::v1::Secret;
-use kube::api::{DeleteParams, Preconditions};
 use serde::{Deserialize, Serialize};
 
-use super::names::Role;
+use super::Place;
 use super::parts::Stored;
-use super::{FAILED, Place, Store, failed};
-use crate::api_error;
 use crate::conditions::Problem;
 use crate::digest::{self, Fingerprint};
-use crate::live::post_params;
 use crate::protocol::{Effects, Summary};
 
 const FORMAT: u32 = 1;
-const KEY: &str = "ledger";
-const UNREADABLE: &str = "LedgerUnreadable";
-const MOST_ATTEMPTS: usize = 10;
 const ID_DIGITS: usize = 12;
 const LOST_RUNS_KEPT: usize = 8;
 
@@ -29,7 +20,7 @@ const LOST_RUNS_KEPT: usize = 8;
 pub struct Ledger {
     format: u32,
     /// The object's whole name, since the Secret's may be cut.
-    owner: String,
+    pub(super) owner: String,
     /// Where its state is. `None` until the ledger is first stored.
     pub place: Option<Place>,
     /// Random. Digests that are shown, such as plan ids, are made under it.
@@ -53,6 +44,10 @@ pub struct Ledger {
     pub apply: Option<Apply>,
     pub last_apply: Option<EndedApply>,
     pub hold: Option<Hold>,
+    /// The state had resources before furrow came to it, and no apply has succeeded since.
+    pub is_inherited: bool,
+    /// The lineage that the object's own backend last showed, if that state had resources.
+    pub remote_lineage: Option<String>,
     /// The inputs that the infrastructure was last known to match. A change under them is drift.
     pub settled: Option<String>,
     pub provider_lock: Option<ProviderLock>,
@@ -195,6 +190,8 @@ impl Ledger {
             apply: None,
             last_apply: None,
             hold: None,
+            is_inherited: false,
+            remote_lineage: None,
             settled: None,
             provider_lock: None,
             engine: None,
@@ -241,7 +238,7 @@ impl Ledger {
         let inputs = apply.plan.basis.inputs.clone();
         self.settled = failure.is_none().then(|| inputs.clone());
         if failure.is_none() {
-            self.engine = Some(apply.plan.engine.clone());
+            (self.engine, self.is_inherited) = (Some(apply.plan.engine.clone()), false);
         }
         self.hold = self.hold.take().or(hold).or(apply.hold.clone().filter(|_| failure.is_some()));
         let left = Basis { inputs, state: self.state_digest(), applies: self.applies };
@@ -269,10 +266,12 @@ impl Ledger {
     }
 
     /// Keeps what belongs to the state. With a new key, no old approval fits an object made again.
-    fn outlive_owner(&self) -> Self {
+    pub(super) fn outlive_owner(&self) -> Self {
         Self {
             place: self.place.clone(),
             engine: self.engine.clone(),
+            is_inherited: self.is_inherited,
+            remote_lineage: self.remote_lineage.clone(),
             applies: self.applies,
             state: self.state.clone(),
             unfinished_write: self.unfinished_write,
@@ -284,7 +283,7 @@ impl Ledger {
         }
     }
 
-    fn decode(bytes: &[u8]) -> Result<Self, String> {
+    pub(super) fn decode(bytes: &[u8]) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct Header {
             format: u32,
@@ -296,73 +295,6 @@ impl Ledger {
             FORMAT => serde_json::from_slice(bytes).map_err(damaged),
             other => Err(format!("it has format {other}, from a newer furrow: upgrade the controller")),
         }
-    }
-}
-
-/// Whether the ledger was read, and is of no use to this object.
-pub fn is_ledger_unusable(problem: &Problem) -> bool {
-    problem.reason == UNREADABLE
-}
-
-impl Store {
-    /// A new one, not yet stored, if there is none.
-    pub async fn read_ledger(&self) -> Result<Ledger, Problem> {
-        Ok(self.read_ledger_secret().await?.map_or_else(|| Ledger::new(&self.names.object), |(ledger, _)| ledger))
-    }
-
-    /// Makes `change` atomically: it is called again on a fresh copy if another write comes first.
-    pub async fn update_ledger<T>(&self, mut change: impl FnMut(&mut Ledger) -> T) -> Result<T, Problem> {
-        let name = self.names.ledger();
-        for _ in 0..MOST_ATTEMPTS {
-            let (old, metadata) = match self.read_ledger_secret().await? {
-                Some((ledger, secret)) => (Some(ledger), secret.metadata),
-                None => (None, Role::Ledger.metadata(&self.names.object, name.clone())),
-            };
-            let mut new = old.clone().unwrap_or_else(|| Ledger::new(&self.names.object));
-            let result = change(&mut new);
-            if old.as_ref() == Some(&new) {
-                return Ok(result);
-            }
-            let json = serde_json::to_vec(&new).map_err(|error| Problem::retry(FAILED, error.to_string()))?;
-            let secret =
-                Secret { metadata, data: Some(BTreeMap::from([(KEY.into(), ByteString(json))])), ..Secret::default() };
-            let written = match old {
-                Some(_) => self.secrets.replace(&name, &post_params(), &secret).await,
-                None => self.secrets.create(&post_params(), &secret).await,
-            };
-            match written {
-                Err(error) if api_error::is_conflict(&error) => {}
-                written => return written.map(|_| result).map_err(failed("write Secret", &name)),
-            }
-        }
-        Err(Problem::retry(FAILED, format!("can't write Secret {name:?}: something else keeps changing it")))
-    }
-
-    /// For when the object goes. The ledger stays as long as it has a state to speak of.
-    pub async fn close_ledger(&self) -> Result<(), Problem> {
-        let Some((ledger, secret)) = self.read_ledger_secret().await? else { return Ok(()) };
-        let in_progress = || Problem::retry(FAILED, "an apply has begun, and must end first");
-        if ledger.applies > 0 || ledger.state.is_some() {
-            let close = |ledger: &mut Ledger| ledger.apply.is_none().then(|| *ledger = ledger.outlive_owner());
-            return self.update_ledger(close).await?.ok_or_else(in_progress);
-        }
-        let name = self.names.ledger();
-        let unchanged = Preconditions { resource_version: secret.metadata.resource_version, uid: None };
-        let deleted = self.secrets.delete(&name, &DeleteParams::default().preconditions(unchanged)).await;
-        api_error::found(deleted).map(drop).map_err(failed("delete Secret", &name))
-    }
-
-    async fn read_ledger_secret(&self) -> Result<Option<(Ledger, Secret)>, Problem> {
-        let name = self.names.ledger();
-        let Some(secret) = self.read_secret(&name).await? else { return Ok(None) };
-        let bytes = secret.data.as_ref().and_then(|data| data.get(KEY)).map_or(&[][..], |bytes| &bytes.0);
-        let ledger = Ledger::decode(bytes)
-            .map_err(|why| Problem::retry(UNREADABLE, format!("can't read the ledger, Secret {name:?}: {why}")))?;
-        if ledger.owner != self.names.object {
-            let message = format!("the ledger, Secret {name:?}, belongs to the Terraform object {:?}", ledger.owner);
-            return Err(Problem::stall(UNREADABLE, message));
-        }
-        Ok(Some((ledger, secret)))
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod history;
 mod ledger;
+mod ledger_secret;
 mod lock;
 mod names;
 mod parts;
@@ -16,7 +17,8 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, Client};
 
-pub use ledger::{Apply, Basis, EndedApply, Hold, HoldReason, Ledger, Plan, ProviderLock, is_ledger_unusable};
+pub use ledger::{Apply, Basis, EndedApply, Hold, HoldReason, Ledger, Plan, ProviderLock};
+pub use ledger_secret::is_ledger_unusable;
 pub use lock::Lock;
 pub use names::{Role, owner_of, role_selector};
 pub use place::{Backend, Place};

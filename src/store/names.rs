@@ -36,6 +36,10 @@ impl Role {
         }
     }
 
+    pub fn is_of(self, metadata: &ObjectMeta) -> bool {
+        metadata.labels.iter().flatten().any(|(label, role)| label == ROLE_LABEL && role == self.as_str())
+    }
+
     pub fn selector_for(self, object: &str) -> String {
         format!("{},{OBJECT}={}", role_selector(self), fit_name(object, LONGEST_LABEL))
     }

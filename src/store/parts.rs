@@ -38,13 +38,20 @@ pub struct Packed {
 impl Packed {
     pub fn new(content: &[u8]) -> Self {
         let mut encoder = GzEncoder::new(Vec::new(), Compression::new(3));
-        let gzipped = encoder.write_all(content).and_then(|()| encoder.finish()).expect("writing to memory can't fail");
-        Self { stored: Stored { digest: digest::sha256(content), parts: gzipped.len().div_ceil(PART_SIZE) }, gzipped }
+        let pack = || (encoder.write_all(content).and_then(|()| encoder.finish()), digest::sha256(content));
+        let (gzipped, digest) = off_the_runtime(content.len(), pack);
+        let gzipped = gzipped.expect("writing to memory can't fail");
+        Self { stored: Stored { digest, parts: gzipped.len().div_ceil(PART_SIZE) }, gzipped }
     }
 
     pub fn parts(&self) -> impl Iterator<Item = (usize, &[u8])> {
         self.gzipped.chunks(PART_SIZE).enumerate()
     }
+}
+
+/// Does work on `size` bytes, and if they are many, lets other objects' tasks go on meanwhile.
+pub fn off_the_runtime<T>(size: usize, work: impl FnOnce() -> T) -> T {
+    if size > PART_SIZE / 4 { tokio::task::block_in_place(work) } else { work() }
 }
 
 /// Bounded, so that whoever can write a Secret can't exhaust the controller's memory with it.
@@ -94,7 +101,8 @@ impl Store {
             gzipped.extend(self.read_part(&name(part), key).await?.unwrap_or_default());
         }
         // A plan's companion holds its files in base64.
-        Ok(unpack(&gzipped, 2 * LARGEST_FILE).ok().filter(|content| digest::sha256(content) == stored.digest))
+        let is_whole = |content: &Vec<u8>| digest::sha256(content) == stored.digest;
+        Ok(off_the_runtime(gzipped.len(), || unpack(&gzipped, 2 * LARGEST_FILE).ok().filter(is_whole)))
     }
 
     /// The layout lets names collide: part 1 of the plan of `a` is named as the plan of `a-1` is.

@@ -7,7 +7,7 @@ use kube::api::ObjectMeta;
 
 use super::ledger::{Hold, HoldReason, Ledger, Version};
 use super::names::Role;
-use super::parts::{PART_SIZE, Packed, part_secret, unpack};
+use super::parts::{PART_SIZE, Packed, off_the_runtime, part_secret, unpack};
 use super::{FAILED, Place, StateFile, Store, failed};
 use crate::api_error;
 use crate::conditions::Problem;
@@ -48,8 +48,10 @@ impl Store {
             let name = self.state_name();
             Problem::retry(UNREADABLE, format!("can't read the state in Secret {name:?}: {why}; restore it"))
         };
-        let bytes = unpack(&gzipped, LARGEST_FILE).map_err(|error| unreadable(error.to_string()))?;
-        StateFile::parse(bytes.into()).map(Some).map_err(|error| unreadable(error.to_string()))
+        off_the_runtime(gzipped.len(), || {
+            let bytes = unpack(&gzipped, LARGEST_FILE).map_err(|error| unreadable(error.to_string()))?;
+            StateFile::parse(bytes.into()).map(Some).map_err(|error| unreadable(error.to_string()))
+        })
     }
 
     pub fn standing(&self, ledger: &Ledger, found: Option<&StateFile>) -> Standing {
@@ -153,8 +155,8 @@ impl Store {
     }
 
     /// Makes `place` the object's. If that is another state, the next plan with changes is held.
-    pub async fn relocate(&self, place: &Place, hold: Option<Hold>) -> Result<(), Problem> {
-        let dropped = self.update_ledger(|ledger| ledger.relocate(place, hold.clone())).await?;
+    pub async fn relocate(&self, place: &Place, is_inherited: bool) -> Result<(), Problem> {
+        let dropped = self.update_ledger(|ledger| ledger.relocate(place, is_inherited)).await?;
         self.delete_versions(dropped).await;
         Ok(())
     }

@@ -28,6 +28,8 @@ pub struct StateFile {
 /// What is reported of a state.
 #[derive(Clone, Default)]
 pub struct StateView {
+    /// `None` where there is no state yet.
+    pub lineage: Option<String>,
     pub has_resources: bool,
     pub outputs: BTreeMap<String, Output>,
     pub inventory: Vec<InventoryEntry>,
@@ -85,6 +87,7 @@ impl StateFile {
             serde_json::from_slice(&bytes).map_err(|error| NotState(error.line(), error.column()))?;
         let is_real = |resource: &&Resource| resource.mode == "managed" && !resource.instances.is_empty();
         let view = StateView {
+            lineage: Some(content.lineage.clone()),
             // An encrypted or very old state doesn't list them here, and is not taken for empty.
             has_resources: content.resources.as_ref().is_none_or(|all| all.iter().any(|it| is_real(&it))),
             inventory: inventory(content.resources.iter().flatten().filter(is_real)),

@@ -10,7 +10,7 @@ use crate::events::Notice;
 use crate::live::Live;
 use crate::object_key::ObjectKey;
 use crate::run::{self, Ending};
-use crate::store::{Hold, HoldReason, Ledger, Lock, Store};
+use crate::store::{Ledger, Lock, StateFile, Store};
 
 pub async fn act(context: &Context, object: &Live<Terraform>, seen: &Observation, step: &Step) -> Result<(), Problem> {
     let key = object.key();
@@ -73,28 +73,18 @@ async fn relocate(context: &Context, key: &ObjectKey, seen: &Observation) -> Res
         context.runs.set_view(key, None);
     }
     // A state in the cluster shows for itself that it is from elsewhere, when it is adopted.
-    let takeover = (place.is_own() && world.applied_elsewhere).then(|| Hold {
-        reason: HoldReason::Takeover,
-        message: "Another controller applied this object, and this is furrow's first change to it".into(),
-    });
-    seen.store.relocate(place, takeover).await
+    seen.store.relocate(place, place.is_own() && world.applied_elsewhere).await
 }
 
 async fn adopt_state(store: &Store, seen: &Observation) -> Result<(), Problem> {
-    let recorded = seen.world.ledger.state_digest();
-    let is_takeover = recorded.is_none() && seen.state.as_ref().is_some_and(|state| state.view.has_resources);
-    let hold = is_takeover.then(|| Hold {
-        reason: HoldReason::Takeover,
-        message: format!(
-            "furrow did not write the state in Secret {:?}, and this is its first change to it",
-            store.state_name()
-        ),
-    });
+    let ledger = &seen.world.ledger;
+    let recorded = ledger.state_digest();
+    let was_ours = |state: &StateFile| ledger.earlier_states.iter().any(|earlier| earlier.lineage == state.lineage);
+    let is_inherited =
+        recorded.is_none() && seen.state.as_ref().is_some_and(|it| it.view.has_resources && !was_ours(it));
     let unless_moved = |ledger: &mut Ledger| {
         let stands_still = ledger.apply.is_none() && ledger.state_digest() == recorded;
-        if stands_still && ledger.hold.is_none() {
-            ledger.hold = hold.clone();
-        }
+        ledger.is_inherited |= stands_still && is_inherited;
         stands_still
     };
     store.adopt_state(seen.state.as_ref(), unless_moved).await.map(drop)

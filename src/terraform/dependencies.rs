@@ -13,8 +13,8 @@ use crate::live::Live;
 use crate::object_key::{ObjectKey, check_name, is_valid_name};
 
 pub const NOT_READY: &str = "DependencyNotReady";
-/// How far the search for a cycle goes, since each step is a request.
-const MOST_VISITED: usize = 200;
+/// How far the search for a cycle goes, since each step is a request. It is past what one spec may name.
+const MOST_VISITED: usize = 250;
 
 pub fn of(user: &ObjectKey, spec: &TerraformSpec) -> Vec<ObjectKey> {
     let namespace =
@@ -108,7 +108,7 @@ async fn reach(context: &Context, start: &ObjectKey, direct: &[ObjectKey]) -> Re
     let mut reached = Reached { start: start.clone(), objects: HashMap::new(), came_from: HashMap::new() };
     let mut edges: VecDeque<_> = direct.iter().map(|next| (start.clone(), next.clone())).collect();
     while let Some((from, next)) = edges.pop_front() {
-        let has_room = from == *start || reached.came_from.len() < MOST_VISITED;
+        let has_room = reached.came_from.len() < MOST_VISITED;
         if reached.came_from.contains_key(&next) || !may_refer(context, &from, &next) || !has_room {
             continue;
         }

@@ -27,12 +27,18 @@ impl World {
             );
             hold(HoldReason::ModuleHasOwnState, message)
         });
+        let takeover = ledger.is_inherited.then(|| {
+            hold(
+                HoldReason::Takeover,
+                "The state was there before furrow, and this is furrow's first change to it".into(),
+            )
+        });
         let engines = ledger.engine.as_ref().zip(ledger.plan.as_ref().map(|plan| &plan.engine));
         let engine_changed = engines.filter(|(old, new)| old != new).map(|(old, new)| {
             hold(HoldReason::EngineChanged, format!("The last apply was by {old}, and this plan is by {new}"))
         });
         let is_first = self.holds_first_apply && ledger.engine.is_none() && ledger.last_apply.is_none();
         let first = is_first.then(|| hold(HoldReason::FirstApply, "The controller has --hold-first-apply".into()));
-        vanished.or(ledger.hold.clone()).or(overridden).or(engine_changed).or(first)
+        vanished.or(ledger.hold.clone()).or(overridden).or(takeover).or(engine_changed).or(first)
     }
 }

@@ -11,6 +11,7 @@ use kube::{Api, ResourceExt};
 use serde_json::json;
 use tokio::sync::Notify;
 
+use super::desire::settings;
 use super::needs::{self, Claim, Kind, Need};
 use super::{Context, observe};
 use crate::api::{GitRepository, IN_USE_FINALIZER, Terraform};
@@ -141,7 +142,8 @@ async fn claim_of(context: &Context, object: &Live<Terraform>) -> kube::Result<O
     let Ok(spec) = &object.spec else { return Ok(None) };
     let is_let_go = object.is_deleting() && !object.has_finalizer(super::FINALIZER);
     let can_destroy = observe::approval(object).mode.can_apply() && !observe::is_ceded(context, object);
-    if !spec.destroy_resources_on_deletion || !can_destroy || is_let_go {
+    let is_refused = settings::check_reference_count(spec).is_err();
+    if is_refused || !spec.destroy_resources_on_deletion || !can_destroy || is_let_go {
         return Ok(None);
     }
     let key = object.key();

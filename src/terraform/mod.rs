@@ -123,10 +123,16 @@ pub async fn run(context: Arc<Context>, wakes: impl Stream<Item = ObjectKey> + S
         Action::requeue(Duration::from_secs(5))
     };
     let results = controller.run(reconcile, retry, context.clone());
-    let reconciling = results.for_each(async |result| {
-        if let Err(controller::Error::QueueError(error)) = result {
+    let reconciling = results.for_each(async |result| match result {
+        Err(controller::Error::QueueError(error)) => {
             tracing::warn!(kind = KIND, "a watch failed, and will be started again: {error}");
         }
+        // Such as one whose runner's place another object is waiting for.
+        Err(controller::Error::ObjectNotFound(gone)) => {
+            let (context, key) = (context.clone(), ObjectKey::new(gone.namespace.unwrap_or_default(), gone.name));
+            tokio::spawn(async move { sweep::clear_if_gone(&context, &key).await });
+        }
+        _ => {}
     });
     tokio::select! { () = reconciling => {}, () = in_use::run(&context) => {}, () = interests::run(&context) => {} }
 }

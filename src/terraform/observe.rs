@@ -58,7 +58,7 @@ pub async fn observe(context: &Context, object: &Live<Terraform>) -> Result<Obse
     let applied_elsewhere =
         ledger.applies == 0 && object.status.plan.last_applied.as_ref().is_some_and(|id| !id.is_empty());
     // Only a plan can say that another backend has nothing left.
-    let may_have_resources = ledger.applies > 0 || ledger.settled.is_some() || applied_elsewhere;
+    let may_have_resources = ledger.applies > 0 || ledger.settled.is_some() || applied_elsewhere || ledger.is_inherited;
     let world = World {
         life: life(context, object, approval.mode).await?,
         dependants: blocking_dependants(context, object).await?,

@@ -16,7 +16,7 @@ use crate::api_error;
 use crate::conditions::Problem;
 use crate::live::{FIELD_MANAGER, Live};
 use crate::object_key::check_name;
-use crate::store::{Output, Role};
+use crate::store::{self, Output, Role};
 
 const FAILED: &str = "OutputsWritingFailed";
 const LARGEST_SECRET: usize = 1 << 20;
@@ -95,7 +95,9 @@ async fn delete_except(client: &Client, object: &Live<Terraform>, kept: Option<&
 
 /// By name, since a restored object has a new UID.
 fn is_ours(metadata: &ObjectMeta, object: &Live<Terraform>) -> bool {
-    metadata.owner_references.iter().flatten().any(|owner| owner.kind == KIND && owner.name == object.key().name)
+    let key = object.key();
+    let is_owner = metadata.owner_references.iter().flatten().any(|owner| owner.kind == KIND && owner.name == key.name);
+    is_owner || (Role::Outputs.is_of(metadata) && store::owner_of(metadata) == Some(key))
 }
 
 fn metadata(object: &Live<Terraform>, wanted: &OutputsSecret) -> ObjectMeta {
@@ -111,7 +113,8 @@ fn metadata(object: &Live<Terraform>, wanted: &OutputsSecret) -> ObjectMeta {
     ObjectMeta {
         labels: Some(wanted.labels.clone().into_iter().chain(own.labels.unwrap_or_default()).collect()),
         annotations: Some(wanted.annotations.clone().into_iter().chain(own.annotations.unwrap_or_default()).collect()),
-        owner_references: Some(vec![owner]),
+        // The garbage collector would take it at once from an object that is deleted in the foreground.
+        owner_references: (!object.is_deleting()).then(|| vec![owner]),
         name: own.name,
         ..ObjectMeta::default()
     }

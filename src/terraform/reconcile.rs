@@ -9,9 +9,10 @@ use super::act::act;
 use super::decide::{Step, Wait, decide};
 use super::desire::settings::retry_interval;
 use super::observe::{Observation, is_abandoned, is_ceded, observe};
-use super::status::{Outputs, Reporter};
+use super::status::{self, Outputs, Reporter};
 use super::{Context, DEPENDANT_FINALIZER, FINALIZER, KIND, in_use, notices, outputs};
 use crate::api::{RECONCILE_REQUEST_ANNOTATION, Terraform, TerraformStatus};
+use crate::api_error;
 use crate::conditions::{self, Problem, READY};
 use crate::events::Notice;
 use crate::live::Live;
@@ -38,7 +39,7 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
     context.interests.reset(&object);
     in_use::claim(context, &object).await?;
     if is_ceded(context, &object) {
-        return Ok(hand_back(context, &object).await);
+        return Ok(hand_back(context, &mut object).await);
     }
     object.set_finalizer(FINALIZER, true).await?;
 
@@ -71,8 +72,8 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
     Ok(next_look.map_or_else(Action::await_change, |after| Action::requeue(after.min(Duration::from_secs(86_400)))))
 }
 
-/// Sees an apply of furrow's to its end, then gets out of the other controller's way. It writes no status.
-async fn hand_back(context: &Context, object: &Live<Terraform>) -> Action {
+/// Sees an apply of furrow's to its end, then gets out of the other controller's way.
+async fn hand_back(context: &Context, object: &mut Live<Terraform>) -> Action {
     let key = object.key();
     let is_done = async {
         if Store::open(&context.client, &key).await?.1.place.is_none() {
@@ -82,6 +83,8 @@ async fn hand_back(context: &Context, object: &Live<Terraform>) -> Action {
         context.runs.launcher.retire(&key).await?;
         seen.store.update_ledger(Ledger::withdraw_plan).await?;
         seen.store.delete_plan().await?;
+        let written = object.write_status(status::handed_back(&object.status)).await;
+        written.map_err(|error| api_error::problem("ReconciliationFailed", "write the status", &error))?;
         Ok::<_, Problem>(true)
     };
     match is_done.await.inspect_err(|problem| tracing::warn!(kind = KIND, object = %key, "{problem}")) {
@@ -134,6 +137,8 @@ async fn report_wait(
     let world = &seen.world;
     let outputs = match wait {
         Wait::Rest { .. } => mirror_outputs(context, object, seen).await,
+        // The destroys of its dependants read them.
+        Wait::Blocked(_) if !world.dependants.is_empty() => mirror_outputs(context, object, seen).await,
         _ => None,
     };
     let refused_upload = context.runs.refused_upload(&object.key()).filter(|_| *wait == Wait::Applying);

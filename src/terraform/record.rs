@@ -56,7 +56,7 @@ impl Recorder<'_> {
             }
             Report::Failed(failure) => {
                 // A plan that a webhook now rejects must not be applied after a restart either.
-                if failure.stage == Stage::Webhook {
+                if failure.stage == Stage::Rejected {
                     self.update(None, Ledger::withdraw_plan).await?;
                     self.store.delete_plan().await?;
                 }

@@ -1,13 +1,15 @@
 //! The one place that works out a Terraform object's status. Pure.
 
+mod readiness;
+
 use jiff::Timestamp;
 
-use super::approval::Mode;
+use super::approval::{Mode, is_id};
 use super::decide::{Wait, later};
 use super::messages::{QUIET_TIME, applied_message, approval_prompt, delay, describe_changes};
 use super::outputs::Written;
 use super::world::{Finding, Life, Obstacle, UNHEALTHY, Verdict, World};
-use crate::api::{ABANDON_ANNOTATION, Inventory, InventoryEntry, PlanHold, PlanSummary, TerraformStatus};
+use crate::api::{Inventory, InventoryEntry, PlanHold, PlanSummary, TerraformStatus};
 use crate::conditions::{self, Conditions, Problem, READY, RECONCILING, STALLED, Truth, status_time};
 use crate::protocol::{Summary, lock_in};
 use crate::run::{Phase, WEBHOOK_FAILED};
@@ -342,56 +344,6 @@ impl Reporter {
         self.status.last_handled_reconcile_at = self.request.clone().or(self.status.last_handled_reconcile_at.take());
     }
 
-    /// Leaves Ready as it is, if it holds a verdict that still stands.
-    fn working_quietly(&mut self, delay: Option<String>) {
-        let ready = conditions::find(&self.status.conditions, READY);
-        let is_verdict =
-            ready.is_some_and(|ready| ![PROGRESSING, SUSPENDED, LOCK_HELD].contains(&ready.reason.as_str()));
-        let is_first_of_deletion = self.is_deleting && self.is(READY, "True");
-        if !is_verdict || self.is(STALLED, "True") || is_first_of_deletion {
-            self.progressing("Reconciliation in progress", delay);
-        } else if let Some(delay) = delay {
-            self.conditions().set(RECONCILING, Truth::True, PROGRESSING, delay);
-        }
-    }
-
-    fn progressing(&mut self, doing: &str, delay: Option<String>) {
-        let message = delay.map_or_else(|| doing.to_owned(), |delay| format!("{doing}. {delay}"));
-        self.settle(Truth::Unknown, PROGRESSING, message.clone());
-        self.conditions().set(RECONCILING, Truth::True, PROGRESSING, message);
-    }
-
-    fn ready(&mut self, reason: &str, message: String) {
-        self.settle(Truth::True, reason, message);
-    }
-
-    fn not_ready(&mut self, problem: &Problem) {
-        let mut message = problem.message.clone();
-        if self.is_deleting && !message.contains(ABANDON_ANNOTATION) {
-            message += &format!(
-                "\nDeletion waits for this. To leave the resources behind, set the annotation {ABANDON_ANNOTATION}=true"
-            );
-        }
-        self.settle(Truth::False, &problem.reason, message.clone());
-        match problem.stalled {
-            true => self.conditions().set(STALLED, Truth::True, &problem.reason, message),
-            false => self.conditions().remove(STALLED),
-        }
-    }
-
-    fn settle(&mut self, truth: Truth, reason: &str, message: String) {
-        self.status.observed_generation = self.generation;
-        let mut conditions = self.conditions();
-        conditions.set(READY, truth, reason, message);
-        // Setting a condition again keeps its time and its place, so only one that won't be is removed.
-        if truth != Truth::Unknown {
-            conditions.remove(RECONCILING);
-        }
-        if truth != Truth::False {
-            conditions.remove(STALLED);
-        }
-    }
-
     fn is(&self, kind: &str, truth: &str) -> bool {
         conditions::find(&self.status.conditions, kind).is_some_and(|condition| condition.status == truth)
     }
@@ -399,6 +351,15 @@ impl Reporter {
     fn conditions(&mut self) -> Conditions<'_> {
         Conditions::new(&mut self.status.conditions, self.generation, self.now)
     }
+}
+
+/// Without a waiting plan of furrow's, which tofu-controller would take for its own and not find.
+pub fn handed_back(last: &TerraformStatus) -> TerraformStatus {
+    let mut status = last.clone();
+    if status.plan.pending.take_if(|id| is_id(id)).is_some() {
+        (status.plan.summary, status.plan.hold, status.last_planned_revision) = (None, None, None);
+    }
+    status
 }
 
 fn summary(changes: &Summary) -> PlanSummary {

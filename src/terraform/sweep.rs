@@ -20,9 +20,13 @@ pub async fn sweep(context: &Context) {
     let orphans =
         find_orphans(context).await.inspect_err(|problem| tracing::warn!("can't look for leftovers: {problem}"));
     for key in orphans.unwrap_or_default() {
-        if let Err(problem) = clear(context, &key).await {
-            tracing::warn!(object = %key, "can't clear away what a deleted object left: {problem}");
-        }
+        clear_if_gone(context, &key).await;
+    }
+}
+
+pub async fn clear_if_gone(context: &Context, key: &ObjectKey) {
+    if let Err(problem) = clear(context, key).await {
+        tracing::warn!(object = %key, "can't clear away what a deleted object left: {problem}");
     }
 }
 
@@ -34,7 +38,6 @@ async fn find_orphans(context: &Context) -> Result<BTreeSet<ObjectKey>, Problem>
     owners.extend(context.runs.launcher.list().await?);
     owners.extend(context.checks.lock().keys().cloned());
     owners.extend(context.runs.objects());
-    // Listed last, so that an object made meanwhile isn't taken for deleted.
     let objects =
         Api::<Terraform>::all(context.client.clone()).list_metadata(&ListParams::default()).await.map_err(failed)?;
     objects.iter().for_each(|object| _ = owners.remove(&ObjectKey::of(&object.metadata)));
@@ -43,6 +46,10 @@ async fn find_orphans(context: &Context) -> Result<BTreeSet<ObjectKey>, Problem>
 }
 
 async fn clear(context: &Context, key: &ObjectKey) -> Result<(), Problem> {
+    let object = Api::<Terraform>::namespaced(context.client.clone(), &key.namespace).get_metadata_opt(&key.name).await;
+    if object.map_err(|error| api_error::problem(FAILED, "read the object", &error))?.is_some() {
+        return Ok(());
+    }
     let (store, ledger) = Store::open(&context.client, key).await?;
     let runner = context.runs.launcher.find(key).await?;
     let is_alive = runner.is_some_and(|runner| !matches!(runner.health, Health::Ended(_)));

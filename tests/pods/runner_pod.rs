@@ -54,12 +54,14 @@ fn it_starts_under_the_restricted_level_and_a_quota_with_the_charts_defaults() {
     enforce_restricted(ns.name());
     let hard = json!({
         "requests.cpu": "1", "requests.memory": "1Gi", "requests.ephemeral-storage": "2Gi",
-        "limits.cpu": "4", "limits.memory": "8Gi", "limits.ephemeral-storage": "16Gi",
+        "limits.cpu": "4", "limits.memory": "8Gi", "limits.ephemeral-storage": "16Gi", "pods": "0",
     });
     ns.apply(json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "all"}, "spec": {"hard": hard}}));
     ns.wait_for("ResourceQuota", "all", "be enforced", |quota| quota["status"]["used"].is_object());
 
     let _repo = start(&ns, json!({}));
+    ns.wait_event("Terraform", NAME, "RunnerQuotaExhausted");
+    ns.patch("ResourceQuota", "all", json!({"spec": {"hard": {"pods": "1"}}}));
     wait_applied(&ns);
 
     let used = ns.get("ResourceQuota", "all")["status"]["used"].take();

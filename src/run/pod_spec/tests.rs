@@ -220,3 +220,14 @@ proptest! {
         prop_assert_eq!(store::owner_of(&metadata), Some(key));
     }
 }
+
+#[test]
+fn only_a_volume_that_outlives_the_pod_is_lasting() {
+    let mounts =
+        ["claim", "scratch", "home"].map(|name| serde_json::json!({"name": name, "mountPath": format!("/{name}")}));
+    let template = serde_json::json!({
+        "volumes": [{"name": "claim", "persistentVolumeClaim": {"claimName": "c"}}, {"name": "scratch", "emptyDir": {}}],
+        "volumeMounts": mounts,
+    });
+    assert_eq!(lasting_folders(&serde_json::from_value(template).unwrap()), ["/claim"]);
+}

@@ -47,7 +47,7 @@ async fn the_first_rejection_gives_its_message() {
     let url = format!("http://{}", outbound::serve(replies()).await);
     let rejects = Webhook { error_message_template: Some("too ${{ .why }}".into()), ..hook(url.clone(), "${{ .no }}") };
     let hooks = [hook(url.clone(), "${{ .yes }}"), rejects, hook(url, "no")];
-    assert_eq!(consult(&hooks, &json!({}), b"{}").await, Err("too private".into()));
+    assert_eq!(consult(&hooks, &json!({}), b"{}").await, Ok(Verdict::Rejected("too private".into())));
 }
 
 #[tokio::test]
@@ -63,7 +63,10 @@ async fn bad_replies_fail_without_being_quoted() {
         ("large", "yes", "larger than"),
     ] {
         let hooks = [hook(format!("http://{address}/{path}?private"), test)];
-        let error = consult(&hooks, &json!({}), b"{}").await.unwrap_err();
+        let error = match consult(&hooks, &json!({}), b"{}").await {
+            Ok(Verdict::Passed) => panic!("it passed"),
+            Ok(Verdict::Rejected(message)) | Err(message) => message,
+        };
         assert!(error.contains(cause) && !error.contains("private"), "{error}");
     }
     let hooks = [hook(format!("http://{address}/silent"), "yes")];
@@ -102,5 +105,5 @@ async fn tls_uses_the_files_for_the_host() {
     fs::write(folder.join("tls.crt"), own.cert.pem().trim_end()).unwrap();
     assert!(ask().await.unwrap_err().contains("only one of"));
     fs::write(folder.join("tls.key"), own.signing_key.serialize_pem()).unwrap();
-    assert_eq!(ask().await, Ok(()));
+    assert_eq!(ask().await, Ok(Verdict::Passed));
 }

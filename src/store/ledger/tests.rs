@@ -48,6 +48,7 @@ const FORMAT_1: &str = r#"{
     }
   },
   "hold": {"reason": "ApplyInterrupted", "message": "why"},
+  "isInherited": true, "remoteLineage": "r",
   "settled": "i0", "providerLock": {"inputs": "i3", "text": "provider {}"}, "serviceAccount": "tf-runner"
 }"#;
 

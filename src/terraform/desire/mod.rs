@@ -5,6 +5,7 @@ pub mod settings;
 pub mod values;
 
 use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
 
 use super::sources::{ARTIFACT_FAILED, Checkout};
 use super::world::{Desired, Obstacle};
@@ -44,6 +45,7 @@ pub async fn desire(
         let message = "Breaking the glass is not allowed: the controller needs --allow-break-the-glass";
         return Err(Problem::stall("AccessDenied", message).into());
     }
+    settings::check_reference_count(&spec)?;
     let destroy = spec.destroy || object.is_deleting();
     let mut setup = settings::setup(&spec, destroy)?;
 
@@ -54,7 +56,7 @@ pub async fn desire(
     }
     let mut secrets = read_references(context, &key, &spec, options.breaks_glass, &mut setup).await?;
     if !setup.webhooks.is_empty() {
-        setup.object = settings::without_credentials(object.to_json());
+        setup.object = object.to_json();
     }
     let template = spec.runner_pod_template.clone().unwrap_or_default();
     let environment = Environment::resolve(&context.client, &key, &context.runs.defaults().env, &template.spec).await?;
@@ -87,8 +89,9 @@ async fn read_references(
     // A person's commands must reach the real state, and not a copy that is thrown away.
     if choice.place.is_own() || breaks_glass {
         let (settings, unlock) = (reader.backend_settings().await?, settings::unlock(key, spec));
-        setup.backend =
-            Some(OwnBackend { block: choice.block, is_cloud: spec.cloud.is_some(), settings, lock_flags, unlock });
+        let lasting_folders = context.runs.launcher.lasting_folders(spec.runner_pod_template.as_ref());
+        let (block, is_cloud) = (choice.block, spec.cloud.is_some());
+        setup.backend = Some(OwnBackend { block, is_cloud, settings, lock_flags, unlock, lasting_folders });
     }
     setup.workspace = choice.place.workspace;
     reader.secrets.extend(spec.cloud.iter().filter_map(|cloud| cloud.token.clone()));
@@ -105,6 +108,14 @@ fn find_module(
     let mut module = Module::find(&checkout.index, path, inputs::reach_outside(setup, &environment.values))
         .map_err(|error| Problem::retry(ARTIFACT_FAILED, format!("spec.path {path:?} {error}, at {revision}")))?;
     for file in &spec.tf_vars_files {
+        let plain =
+            |path: &Path| path.components().filter(|it| matches!(it, Component::Normal(_))).collect::<PathBuf>();
+        let mut mapped =
+            setup.files.iter().filter(|it| !it.in_home).map(|it| plain(&Path::new(&module.folder).join(&it.path)));
+        if let Some(mapped) = mapped.find(|mapped| *mapped == plain(file.as_ref())) {
+            setup.variable_files.push(mapped.to_string_lossy().into_owned());
+            continue;
+        }
         let failed = |error| {
             Problem::retry(PLAN_FAILED, format!("{file:?} in spec.tfVarsFiles {error}, from the root of {revision}"))
         };

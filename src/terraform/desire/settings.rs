@@ -15,6 +15,7 @@ use crate::terraform::world::{Options, Retry};
 const DEFAULT_RETRY_INTERVAL: Duration = Duration::from_secs(15);
 const DEFAULT_LONGEST_RETRY: Duration = Duration::from_secs(24 * 3600);
 const DEFAULT_HEALTH_TIMEOUT: Duration = Duration::from_secs(20);
+const MOST_REFERENCES: usize = 200;
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 
 pub fn interval(field: &str, text: &str) -> Result<Duration, Problem> {
@@ -27,6 +28,21 @@ pub fn interval(field: &str, text: &str) -> Result<Duration, Problem> {
 /// Has a value even for a spec that is wrong, which is when it is needed.
 pub fn retry_interval(field: &Value) -> Duration {
     field.as_str().and_then(|text| interval("retryInterval", text).ok()).unwrap_or(DEFAULT_RETRY_INTERVAL)
+}
+
+/// Each is a request in every reconcile, and all objects share the reconciles.
+pub fn check_reference_count(spec: &TerraformSpec) -> Result<(), Problem> {
+    let pod = spec.runner_pod_template.iter().map(|template| &template.spec);
+    let counts = [
+        spec.depends_on.len() + spec.file_mappings.len() + spec.read_inputs_from_secrets.len(),
+        spec.vars_from.len() + spec.backend_configs_from.len(),
+        spec.vars.iter().filter(|it| it.value_from.is_some()).count(),
+        pod.map(|pod| pod.env_from.len() + pod.env.iter().filter(|it| it.value_from.is_some()).count()).sum(),
+    ];
+    let message = || format!("the spec has over {MOST_REFERENCES} references to other objects");
+    (counts.iter().sum::<usize>() <= MOST_REFERENCES)
+        .then_some(())
+        .ok_or_else(|| Problem::stall("InvalidSpec", message()))
 }
 
 pub fn options(spec: &TerraformSpec) -> Result<Options, Problem> {
@@ -85,16 +101,6 @@ pub fn unlock(key: &ObjectKey, spec: &TerraformSpec) -> Unlock {
         (ForceUnlock::Yes, id) => Unlock { id, pod: None },
         (ForceUnlock::Auto, id) => Unlock { id, pod: Some(pod_name(key)) },
     }
-}
-
-/// The object for webhooks, without what could hold its cloud token.
-pub fn without_credentials(mut object: Value) -> Value {
-    let places = [("/spec/cloud", "token"), ("/metadata", "managedFields")];
-    let copy = ("/metadata/annotations", "kubectl.kubernetes.io/last-applied-configuration");
-    for (parent, field) in places.into_iter().chain([copy]) {
-        object.pointer_mut(parent).and_then(Value::as_object_mut).and_then(|fields| fields.remove(field));
-    }
-    object
 }
 
 fn health_check(check: &api::HealthCheck) -> Result<HealthCheck, Problem> {

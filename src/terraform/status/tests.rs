@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::api::APPROVE_ANNOTATION;
+use crate::api::{ABANDON_ANNOTATION, APPROVE_ANNOTATION};
 use crate::run::Phase::{Queued, Running};
 use crate::store::HoldReason::Takeover;
 use crate::terraform::decide::{Step, decide};

@@ -117,6 +117,9 @@ fn only_a_host_key_in_known_hosts_is_trusted() {
         assert_poll_succeeds(&ns);
     }
     let logins = || repo.ssh_server().log().matches("Accepted publickey").count();
+    // A change to the Secret starts a poll of its own, which has ended once a later one has.
+    trust("#");
+    poll_fails(&ns);
     let before = logins();
     for bad in [
         format!("{host} {stranger}"),

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use serde_json::{Value, json};
 
 use super::stack::{KIND, NAME, STATE, Stack, env_from, gunzip, pending};
-use crate::support::{HttpBackend, Moto, Scripted, Web, condition, is_ready};
+use crate::support::{HttpBackend, Moto, Run, Scripted, Web, condition, is_ready};
 
 fn http_config(server: &Web<HttpBackend>) -> Value {
     let settings = ["address", "lock_address", "unlock_address"].map(|name| format!("{name} = \"{}\"\n", server.url()));
@@ -93,6 +93,31 @@ fn a_lock_in_another_backend_is_named_and_broken_only_as_the_spec_says() {
         json!({"approvePlan": "auto", "tfstate": {"forceUnlock": "auto"}, "vars": stack.vars(json!({"word": "bye"}))}),
     );
     stack.wait_note("bye 1");
+
+    lock("third", "runner@app-tf-runner");
+    stack.edit(json!({"plan": {"lock": false}, "vars": stack.vars(json!({"word": "again"}))}));
+    stack.wait_note("again 1");
+}
+
+#[test]
+fn a_state_that_is_found_in_a_backend_or_lost_from_it_is_held() {
+    let stack = Stack::new();
+    stack.laptop().tofu(&["apply", "-auto-approve"]).succeeds();
+    let config = json!({"secretSuffix": NAME, "configPath": stack.ns.kubeconfig()});
+    stack.apply_config_map("where", json!({}));
+    stack.create(json!({
+        "approvePlan": "auto", "vars": stack.vars(json!({"word": "bye"})), "backendConfig": config,
+        "backendConfigsFrom": [{"kind": "ConfigMap", "name": "where"}],
+    }));
+    stack.approve(&stack.wait_held("Takeover").0);
+    stack.wait_note("bye 1");
+    assert_eq!(stack.state()["outputs"]["note"]["value"], "bye 1");
+
+    stack.apply_config_map("where", json!({"secret_suffix": "typo"}));
+    stack.wait_held("StateMoved");
+    stack.apply_config_map("where", json!({}));
+    assert!(stack.wait("find its state again", is_ready)["status"]["plan"]["hold"].is_null());
+    assert_eq!(stack.creations(), 2);
 }
 
 #[test]
@@ -113,7 +138,7 @@ fn a_state_that_the_backend_refuses_is_rescued() {
 fn a_state_that_would_go_with_the_runner_is_refused() {
     let stack = Stack::new();
     stack.create(json!({"approvePlan": "auto", "backendConfig": {"disable": true}}));
-    stack.wait_failed("the state would be a file in the runner");
+    stack.wait_failed("the state would be lost with the runner");
     let on_a_volume = format!("backend \"local\" {{ path = {:?} }}", stack.file("state"));
     stack.edit(json!({"backendConfig": {"disable": false, "customConfiguration": on_a_volume}}));
     stack.wait_note("hello 1");

@@ -129,12 +129,15 @@ fn a_variable_that_would_send_state_elsewhere_is_refused() {
 }
 
 #[test]
-fn an_environment_that_doubles_without_end_is_refused() {
+fn a_spec_that_would_exhaust_the_controller_is_refused() {
     let stack = Stack::new();
     let env: Vec<_> =
         (0..60).map(|n| json!({"name": format!("V{}", n + 1), "value": format!("$(V{n})$(V{n})")})).collect();
     stack.create(json!({"runnerPodTemplate": {"spec": {"env": env}}}));
     stack.wait_failed("is over 2 MiB");
+
+    stack.create(json!({"varsFrom": vec![json!({"kind": "Secret", "name": "absent", "optional": true}); 201]}));
+    stack.wait_failed("over 200 references");
 }
 
 #[test]

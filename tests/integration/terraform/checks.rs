@@ -59,6 +59,11 @@ fn a_webhook_judges_each_plan_before_it_is_stored() {
     assert_eq!((&both["spec"]["path"], &both["status"]["tfplan"]), (&json!("./infra"), &plan));
     assert_eq!(plan["resource_changes"][0]["address"], "local_file.note");
 
+    server.data().reply = Some((502, String::new()));
+    assert!(condition(&stack.check(), "Ready").message.contains("502"));
+    reply(true);
+    assert_eq!(pending(&stack.check()), Some(id.as_str()), "an outage is no verdict");
+
     reply(false);
     stack.check();
     stack.approve(&id);

@@ -63,7 +63,15 @@ fn a_chain_passes_values_down_follows_its_head_and_is_destroyed_tail_first() {
         assert_eq!(outputs["sizes"], json!({"head": hops, "middle": hops + 1, "tail": hops + 2}).to_string());
     }
 
-    stack.ns.delete(KIND, "head");
+    let outputs = stack.ns.get("Secret", "head")["metadata"]["uid"].take();
+    // As Argo CD deletes. Without the finalizer, it is as if the Secret's 30 seconds had passed.
+    stack.ns.kubectl().args(["delete", "tf", "head", "--cascade=foreground", "--wait=false"]).succeeds();
+    let secret =
+        stack.ns.wait_for("Secret", "head", "lose its owner", |it| it["metadata"]["ownerReferences"].is_null());
+    if secret["metadata"]["deletionTimestamp"].is_string() {
+        stack.ns.patch("Secret", "head", json!({"metadata": {"finalizers": null}}));
+        stack.ns.wait_for("Secret", "head", "come back", |it| it["metadata"]["uid"] != outputs);
+    }
     let blocked = stack.ns.wait_failed(KIND, "head", "/middle to resume");
     assert_eq!(blocked.reason, "DeletionBlockedByDependantsReason");
     stack.ns.kubectl().args(["delete", "gitrepo,tf", "--all", "--cascade=foreground", "--timeout=90s"]).succeeds();

@@ -48,6 +48,16 @@ fn objects_take_turns_when_runners_are_scarce_and_idle_ones_end() {
     second.wait_note("hello 1");
     wait_until("both runners to end", || first.runner_pid().or(second.runner_pid()).is_none());
     assert!(is_ready(&first.check()));
+
+    // An object whose finalizer is removed by hand keeps no place.
+    cluster.controller().stop();
+    cluster.controller().start_with(&["--max-runners=1"]);
+    first.check();
+    first.ns.patch(KIND, NAME, json!({"metadata": {"finalizers": null}}));
+    first.ns.delete(KIND, NAME);
+    second.push(&[("infra/edition", "2")]);
+    second.wait_note("hello 2");
+    wait_until("its runner to end", || first.runner_pid().is_none());
 }
 
 #[test]

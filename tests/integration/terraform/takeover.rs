@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::stack::{KIND, NAME, PLAN, STATE, Stack};
+use super::stack::{KIND, NAME, PLAN, STATE, Stack, pending};
 use crate::support::{Cluster, Controller, Namespace, Run, condition, is_ready, wait_until};
 
 const RIVAL_LEASE: &str = "1953de50.contrib.fluxcd.io";
@@ -47,6 +47,11 @@ fn its_state_is_taken_over_with_no_change_and_it_deletes_cleanly() {
     assert!(stack.ns.secret("out").keys().eq(["note"]));
     assert_eq!(stack.ns.get("Secret", "out")["metadata"]["labels"]["team"], "a");
 
+    stack.edit(json!({"workspace": "typo"}));
+    stack.wait("be held", |it| pending(it).is_some());
+    stack.edit(json!({"workspace": "default"}));
+    stack.wait("find its state again", is_ready);
+
     // The destroy is its first plan with changes.
     stack.ns.delete(KIND, NAME);
     stack.approve(&stack.wait_held("Takeover").0);
@@ -59,9 +64,10 @@ fn its_state_is_taken_over_with_no_change_and_it_deletes_cleanly() {
 fn beside_a_running_tofu_controller_only_adopted_objects_are_served() {
     let cluster = Cluster::start();
     let (stack, witness) = (Stack::on(&cluster), Stack::on(&cluster));
+    // As it is while tofu-controller restarts.
     let lease = json!({
         "apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": RIVAL_LEASE},
-        "spec": {"holderIdentity": "tofu-controller-0", "leaseDurationSeconds": 3600, "renewTime": format!("{:.6}", Timestamp::now())},
+        "spec": {"holderIdentity": "", "leaseDurationSeconds": 1, "renewTime": format!("{:.6}", Timestamp::now())},
     });
     // A tenant's own Lease stops nothing.
     witness.ns.apply(&lease);
@@ -80,6 +86,11 @@ fn beside_a_running_tofu_controller_only_adopted_objects_are_served() {
 
     inherit(&stack, json!({"approvePlan": "auto"}));
     stack.push(&[("infra/edition", "2")]);
+    label(json!("true"));
+    stack.wait_held("Takeover");
+    label(Value::Null);
+    stack.wait("offer no plan of furrow's", |it| pending(it).is_none());
+
     label(json!("true"));
     let (id, _) = stack.wait_held("Takeover");
     stack.hold_apply(|| stack.approve(&id));

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::stack::{KIND, NAME, Stack};
-use crate::support::{is_ready, tools_dir};
+use crate::support::{Run, is_ready, tools_dir};
 
 /// Declares each variable, given as its name and the inside of its block, and outputs it.
 fn echoing(variables: &[(&str, &str)]) -> Stack<'static> {
@@ -79,6 +79,12 @@ fn text_becomes_a_list_or_map_where_one_is_declared() {
     let stack = stack.apply_first(json!({"varsFrom": [{"kind": "ConfigMap", "name": "settings"}]}));
     assert_eq!(json!(declared.map(|(name, _)| output(&stack, name))), json!([["a", "b"], {"small": 1}, "[1]"]));
 
+    stack.ns.apply_secret("secret", &[("zones", r#"["a", "hunter2-secret"]"#)]);
+    stack.edit(json!({"varsFrom": [{"kind": "ConfigMap", "name": "settings"}, {"kind": "Secret", "name": "secret"}]}));
+    stack.wait("take the Secret", |it| is_ready(it) && output(&stack, "zones")[1] == "hunter2-secret");
+    assert!(!stack.runner_log().contains("hunter2"));
+
+    stack.ns.apply_secret("secret", &[]);
     stack.apply_config_map("settings", json!({"zones": "[]\nword = \"smuggled\"", "sizes": "{}", "text": ""}));
     assert_eq!(stack.wait_failed("zones").reason, "VarsGenerationFailed");
 }
@@ -140,6 +146,26 @@ fn mapped_files_are_private_and_follow_the_spec() {
     stack.edit(json!({"fileMappings": [home], "vars": stack.vars(json!({"word": "again"}))}));
     stack.wait_note("again 1");
     assert!(seen().contains("mapped/file: No such file"), "{}", seen());
+}
+
+#[test]
+fn a_warm_runner_keeps_nothing_of_a_mapping_or_template_that_is_gone() {
+    let stack = Stack::new();
+    stack.push(&[("infra/terraform.tfvars", "word = \"committed\"")]);
+    stack.ns.apply_secret("files", &[("auto", "word = \"covered\""), ("listed", "word = \"listed\"")]);
+    let mapping =
+        |key, path| json!({"secretRef": {"name": "files", "key": key}, "location": "workspace", "path": path});
+    let mappings = [mapping("auto", "terraform.tfvars"), mapping("listed", "secret.tfvars")];
+    stack.create(json!({"approvePlan": "auto", "fileMappings": mappings, "tfVarsFiles": ["./infra/secret.tfvars"]}));
+    stack.wait_note("listed 1");
+    stack.edit(json!({"fileMappings": null, "tfVarsFiles": null}));
+    stack.wait_note("committed 1");
+
+    stack.repo.git().args(["mv", "infra/main.tf", "infra/note.tf"]).succeeds();
+    stack.push(&[("infra/main.tf.tpl", r#"output "rendered" { value = 1 }"#)]);
+    stack.wait("render it", |it| is_ready(it) && output(&stack, "rendered") == 1);
+    stack.fetch(&stack.repo.remove(&["infra/main.tf.tpl"]));
+    stack.wait("drop it", |_| output(&stack, "rendered").is_null());
 }
 
 #[test]
