@@ -18,7 +18,7 @@ done
 # Runs cargo, and prints the path of the executable that it built for TARGET.
 built() { # TARGET CARGO_COMMAND CARGO_ARGUMENTS...
   cargo "$2" --locked --message-format json-render-diagnostics "${@:3}" |
-    jq --raw-output --exit-status --arg name "$1" 'select(.target.name == $name) | .executable // empty'
+    jq --raw-output --arg name "$1" 'select(.target.name == $name) | .executable // empty'
 }
 
 work=${CARGO_TARGET_DIR:-target}/pods
