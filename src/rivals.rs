@@ -10,11 +10,10 @@ use futures::{Stream, stream};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::api::ListParams;
-use kube::{Api, Client, Resource, ResourceExt};
+use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use crate::api::ADOPT_LABEL;
 use crate::api_error;
 use crate::events::{Events, Notice};
 use crate::object_key::ObjectKey;
@@ -22,7 +21,7 @@ use crate::watch::Watched;
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 /// Events expire after an hour.
-const ANNOUNCE_EVERY: Duration = Duration::from_secs(1800);
+pub const TELL_EVERY: Duration = Duration::from_secs(1800);
 /// A Lease that has only just run out may belong to a rival that is restarting.
 const GRACE: SignedDuration = SignedDuration::from_mins(10);
 
@@ -38,7 +37,7 @@ pub struct Rival {
 
 impl Rival {
     pub fn tofu_controller(namespaces: Vec<String>) -> Self {
-        let advice = "To hand one to furrow, suspend it and label it furrow.dev/adopt=true";
+        let advice = "To hand it to furrow, both suspend it and label it furrow.dev/adopt=true";
         Self { name: "tofu-controller", lease: "1953de50.contrib.fluxcd.io", advice, namespaces, live: Arc::default() }
     }
 
@@ -62,7 +61,7 @@ impl Rival {
         stream::unfold(self.live.subscribe(), async |mut live| live.changed().await.ok().map(|()| ((), live)))
     }
 
-    /// Runs `controller` whenever the rival is not live.
+    /// Runs `controller` whenever the rival is not live, and tells each object of kind `K` when it is.
     pub async fn defer_to<K: Watched + DeserializeOwned>(
         &self,
         client: &Client,
@@ -79,17 +78,32 @@ impl Rival {
                 }
             }
         };
-        self.work_beside::<K>(client, events, take_turns).await;
+        let keep_telling = async {
+            let mut live = self.live.subscribe();
+            loop {
+                if let Some(notice) = self.notice() {
+                    let objects = Api::<K>::all(client.clone()).list_metadata(&ListParams::default()).await;
+                    for object in objects.into_iter().flatten() {
+                        events.publish(&object.object_ref(&()), notice.clone()).await;
+                    }
+                }
+                let _ = tokio::time::timeout(TELL_EVERY, live.changed()).await;
+            }
+        };
+        self.work_beside(client, async {
+            tokio::select! { () = take_turns => {}, () = keep_telling => {} }
+        })
+        .await;
     }
 
-    /// Runs `controller` once it is known whether the rival is live, and keeps that known. While it is,
-    /// each object of kind `K` that furrow leaves alone is told so.
-    pub async fn work_beside<K: Watched + DeserializeOwned>(
-        &self,
-        client: &Client,
-        events: &Events,
-        controller: impl Future<Output = ()>,
-    ) {
+    /// For an object that furrow leaves alone. `None` unless the rival is live.
+    pub fn notice(&self) -> Option<Notice> {
+        let message = format!("furrow leaves this alone while {}. {}", self.describe()?, self.advice);
+        Some(Notice::warning("AnotherControllerIsRunning", message))
+    }
+
+    /// Runs `controller` once it is known whether the rival is live, and keeps that known.
+    pub async fn work_beside(&self, client: &Client, controller: impl Future<Output = ()>) {
         while !self.look(client).await {
             tokio::time::sleep(LOOK_EVERY).await;
         }
@@ -99,16 +113,7 @@ impl Rival {
                 self.look(client).await;
             }
         };
-        let keep_telling = async {
-            let mut live = self.live.subscribe();
-            loop {
-                if let Some(rival) = self.describe() {
-                    announce::<K>(client, events, &format!("{rival}. {}", self.advice)).await;
-                }
-                let _ = tokio::time::timeout(ANNOUNCE_EVERY, live.changed()).await;
-            }
-        };
-        tokio::select! { () = keep_looking => {}, () = keep_telling => {}, () = controller => {} }
+        tokio::select! { () = keep_looking => {}, () = controller => {} }
     }
 
     /// Says whether it could tell.
@@ -131,14 +136,4 @@ fn is_renewed(lease: &Lease, now: Timestamp) -> bool {
     let Some(spec) = &lease.spec else { return false };
     let duration = SignedDuration::from_secs(spec.lease_duration_seconds.unwrap_or_default().into());
     spec.renew_time.as_ref().is_some_and(|renewed| now.duration_since(renewed.0) < duration + GRACE)
-}
-
-async fn announce<K: Watched + DeserializeOwned>(client: &Client, events: &Events, rival: &str) {
-    let message = format!("furrow leaves {} objects alone while {rival}", K::kind(&()));
-    tracing::warn!("{message}");
-    for object in Api::<K>::all(client.clone()).list_metadata(&ListParams::default()).await.into_iter().flatten() {
-        if !object.labels().contains_key(ADOPT_LABEL) {
-            events.publish(&object.object_ref(&()), Notice::warning("AnotherControllerIsRunning", &message)).await;
-        }
-    }
 }

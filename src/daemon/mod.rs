@@ -121,7 +121,7 @@ async fn serve(args: Args) -> anyhow::Result<()> {
         () = source_controller.defer_to::<GitRepository>(&client, &events, sources), if args.sources == SourceMode::Builtin => {
             bail!("the source controller has stopped")
         }
-        () = tofu_controller.work_beside::<Terraform>(&client, &events, terraforms) => bail!("the Terraform controller has stopped"),
+        () = tofu_controller.work_beside(&client, terraforms) => bail!("the Terraform controller has stopped"),
     }
 }
 

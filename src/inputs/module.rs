@@ -14,7 +14,7 @@ const MOST_LINKS: usize = 40;
 pub enum PathError {
     #[error("leaves the repository")]
     Outside,
-    #[error("does not exist")]
+    #[error("does not exist, or is ignored by the source")]
     Missing,
     #[error("is not a folder")]
     NotFolder,

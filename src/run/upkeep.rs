@@ -65,6 +65,7 @@ impl<T> Situation<'_, T> {
             };
         };
         let is_unfit = self.is_reclaimed() || self.wanted.as_ref() != Some(&runner.fingerprint);
+        let has_called = self.queue.contact.as_ref().is_some_and(|contact| contact.runner == runner.id);
         match &runner.health {
             _ if runner.is_retired => Upkeep::Leave,
             _ if is_unfit => Upkeep::Retire,
@@ -73,8 +74,8 @@ impl<T> Situation<'_, T> {
                 Upkeep::Fail(format!("the runner {title} ended before its job: {cause}"))
             }
             Health::Stuck(_) | Health::Ended(_) | Health::Stopping => Upkeep::Retire,
-            // Its launch may have been cut short before its Secret was made.
-            Health::Starting(_) if !run.launched => Upkeep::Retire,
+            // Its launch may have been cut short before its Secret was made. A pod's status lags, though.
+            Health::Starting(_) if !run.launched && !has_called => Upkeep::Retire,
             _ if run.runner.as_ref() != Some(&runner.id) => Upkeep::Assign(runner.id.clone()),
             _ if !self.is_overdue(run) => Upkeep::Leave,
             Health::Starting(cause) => {

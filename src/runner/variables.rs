@@ -15,6 +15,7 @@ use crate::protocol::Variables;
 
 const JSON_FILE: &str = "generated.auto.tfvars.json";
 const HCL_FILE: &str = "generated.auto.tfvars";
+const NO_VALUE: &str = "<no value>";
 const TEMPLATE_FILE: &str = "main.tf.tpl";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -72,6 +73,13 @@ fn render_main(module: &Module, variables: &Map<String, Value>) -> Result<(), St
         data.insert("Values".to_owned(), values.clone());
     }
     let main = Data::new(&Value::Object(data)).render_file(&clean(&source))?;
+    // How Go prints a key that is missing.
+    if let Some(at) = main.find(NO_VALUE).filter(|_| !source.contains(NO_VALUE)) {
+        return Err(format!(
+            "it prints a key that is missing, in line {} of its result",
+            main[..at].split('\n').count()
+        ));
+    }
     module.write("main.tf", main).map_err(|error| format!("can't write main.tf: {error}"))
 }
 

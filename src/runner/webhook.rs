@@ -149,6 +149,6 @@ fn passes(webhook: &Webhook, reply: &Data) -> Result<bool, String> {
     match reply.render(&webhook.test_expression).map_err(|cause| format!("testExpression: {cause}"))?.trim() {
         "true" | "yes" => Ok(true),
         "false" | "no" => Ok(false),
-        _ => Err("testExpression gave none of true, yes, false and no".to_owned()),
+        _ => Err("testExpression gave none of true, yes, false and no: write it as ${{ .field }}".to_owned()),
     }
 }

@@ -59,7 +59,8 @@ impl Workspace {
             let stem = Path::new(file).file_prefix().unwrap_or_default().to_string_lossy();
             let ending = if file.ends_with(".json") { ".json" } else { "" };
             let name = format!("{PREFIX}{number:04}_{stem:.40}.auto.tfvars{ending}");
-            module.write(&name, fs::read(self.root.join(file))?)?;
+            let content = fs::read(self.root.join(file))?;
+            module.write(&name, content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&content))?;
         }
         Ok(())
     }

@@ -17,6 +17,7 @@ use crate::conditions::{self, Problem, READY};
 use crate::events::Notice;
 use crate::live::Live;
 use crate::object_key::ObjectKey;
+use crate::rivals::TELL_EVERY;
 use crate::store::{self, HoldReason, Ledger, Standing, StateView, Store};
 
 /// More than any real sequence takes. It stops a reconcile that keeps losing a race.
@@ -90,7 +91,10 @@ async fn hand_back(context: &Context, object: &mut Live<Terraform>) -> Action {
     match is_done.await.inspect_err(|problem| tracing::warn!(kind = KIND, object = %key, "{problem}")) {
         Ok(true) => {
             context.forget(&key);
-            Action::await_change()
+            if let Some(notice) = context.tofu_controller.notice() {
+                context.events.publish(&object.reference(), notice).await;
+            }
+            Action::requeue(TELL_EVERY)
         }
         _ => {
             context.runs.end_turn(&key);

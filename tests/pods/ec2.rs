@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::installation::{PATIENCE, assert_no_right_is_missing, namespace, node_ip};
+use crate::installation::{PATIENCE, assert_no_right_is_missing, kubectl_on_running, namespace, node_ip};
 use crate::support::{Instance, Moto, Namespace, Repo, Run, checkout, eventually_within, is_ready, scratch, tofu};
 
 const NAME: &str = "gitops-book-tf";
@@ -26,7 +26,7 @@ fn a_commit_becomes_an_instance_that_follows_git_until_it_is_deleted() {
     assert_eq!(ns.try_get("ServiceAccount", "tf-runner"), None);
     assert_eq!(pod["spec"]["serviceAccountName"], "default");
     assert_eq!(pod["spec"]["automountServiceAccountToken"], false);
-    assert_shows_init_plan_and_apply(&ns.kubectl().args(["logs", POD]).succeeds());
+    assert_shows_init_plan_and_apply(&kubectl_on_running(ns, POD).args(["logs", POD]).succeeds());
     ns.get("Secret", &format!("tfplan-default-{NAME}"));
 
     example.wait_applied(&example.commit_with_tag("Renamed"));

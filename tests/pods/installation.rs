@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
 use std::{env, fs};
@@ -60,6 +61,13 @@ fn install() -> Result<(), String> {
     helm.args(["install", "furrow", "--namespace", NAMESPACE, "--values", "values.json", "--wait", "--timeout", "3m"]);
     let output = helm.arg(checkout().join("deploy/chart")).output().unwrap();
     output.status.success().then_some(()).ok_or_else(|| String::from_utf8_lossy(&output.stderr).into_owned())
+}
+
+/// `kubectl`, once the pod's status says that it runs. That can be after its first job has ended.
+#[track_caller]
+pub fn kubectl_on_running(ns: &Namespace, pod: &str) -> Command {
+    ns.wait_for("Pod", pod, "run", |pod| pod["status"]["containerStatuses"][0]["state"]["running"].is_object());
+    ns.kubectl()
 }
 
 pub fn enforce_restricted(namespace: &str) {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::installation::{assert_no_right_is_missing, enforce_restricted, namespace, node_ip};
+use crate::installation::{assert_no_right_is_missing, enforce_restricted, kubectl_on_running, namespace, node_ip};
 use crate::support::{Namespace, Repo, Run};
 
 /// Commits the files, and makes the source `code` of them. The repository must be kept.
@@ -116,5 +116,10 @@ fn an_image_with_only_terraform_serves_once_an_old_runner_pod_is_out_of_the_way(
     ns.delete("Pod", "app-tf-runner");
     ns.wait_ready("Terraform", "app");
     assert_eq!(ns.secret("app")["word"], "bare");
-    assert!(ns.kubectl().args(["logs", "app-tf-runner"]).succeeds().contains("$ terraform apply"));
+    assert!(
+        kubectl_on_running(&ns, "app-tf-runner")
+            .args(["logs", "app-tf-runner"])
+            .succeeds()
+            .contains("$ terraform apply")
+    );
 }

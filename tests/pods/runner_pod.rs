@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::installation::{IMAGE, enforce_restricted, namespace, node_ip};
+use crate::installation::{IMAGE, enforce_restricted, kubectl_on_running, namespace, node_ip};
 use crate::support::{Namespace, Repo, Run, condition};
 
 const NAME: &str = "hello";
@@ -44,7 +44,7 @@ fn wait_applied(ns: &Namespace) {
 }
 
 fn in_runner(ns: &Namespace, script: &str) -> String {
-    ns.kubectl().args(["exec", POD, "--", "sh", "-ec", script]).succeeds()
+    kubectl_on_running(ns, POD).args(["exec", POD, "--", "sh", "-ec", script]).succeeds()
 }
 
 #[test]

@@ -123,6 +123,7 @@ fn a_broken_runner_fails_only_the_run_that_it_was_launched_for() {
     let table: &[(&[Fact], _)] = &[
         (&[Stuck], Upkeep::Retire),
         (&[Pending], Upkeep::Retire),
+        (&[Pending, Heard("r", 1, 0)], Upkeep::Assign("r".into())),
         (&[Stopping, Killed], Upkeep::Leave),
         (&[Killed, AssignedTo("r")], Upkeep::Retire),
         (&[Stuck, Launched], fail("pod p can't start: ErrImagePull")),

@@ -85,6 +85,7 @@ fn beside_a_running_tofu_controller_only_adopted_objects_are_served() {
     witness.ns.patch(KIND, NAME, json!({"metadata": {"labels": {"furrow.dev/adopt": "true"}}}));
 
     inherit(&stack, json!({"approvePlan": "auto"}));
+    stack.ns.wait_event(KIND, NAME, "AnotherControllerIsRunning");
     stack.push(&[("infra/edition", "2")]);
     label(json!("true"));
     stack.wait_held("Takeover");

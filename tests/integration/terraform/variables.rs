@@ -25,14 +25,14 @@ fn output(stack: &Stack, name: &str) -> Value {
 fn each_form_beats_the_one_before() {
     let stack = echoing(&[("values", ""), ("a", ""), ("b", ""), ("c", ""), ("d", ""), ("e", "")]);
     stack.push(&[
-        ("env/first.tfvars", "d = \"first file\"\ne = \"first file\""),
+        ("env/first.tfvars.json", "\u{feff}{\"d\": \"first file\",\r\n\"e\": \"first file\"}"),
         ("env/é 2.tfvars", "e = \"last file\""),
     ]);
     stack.apply_config_map("settings", json!({"b": "config map", "c": "config map", "d": "config map"}));
     stack.ns.apply_secret("secret", &[("renamed", "from secret"), ("unlisted", "unused")]);
     let vars = stack.vars(json!({"a": "vars", "b": "vars"}));
     let stack = stack.apply_first(json!({
-        "values": {"lowest": true}, "vars": vars, "tfVarsFiles": ["env/first.tfvars", "./env/é 2.tfvars"],
+        "values": {"lowest": true}, "vars": vars, "tfVarsFiles": ["env/first.tfvars.json", "./env/é 2.tfvars"],
         "varsFrom": [
             {"kind": "ConfigMap", "name": "settings"},
             {"kind": "Secret", "name": "secret", "varsKeys": ["renamed:c"]},
@@ -123,6 +123,8 @@ fn values_and_the_main_template_are_rendered() {
     assert_eq!(output(&stack, "values"), json!({"zones": ["a", "b"], "title": "<say \"hi\"\\>"}));
     assert_eq!(output(&stack, "zone_b"), "B");
 
+    stack.push(&[("rendered/main.tf.tpl", "\n# {{ .Values.typo }}")]);
+    stack.wait_failed("a key that is missing, in line 2");
     stack.push(&[("rendered/main.tf.tpl", "{{ nosuchfunction }}")]);
     assert_eq!(stack.wait_failed("nosuchfunction").reason, "TemplateGenerationFailed");
     stack.edit(json!({"values": {"title": "${{ .net.absent }}"}}));
