@@ -92,6 +92,10 @@ pub fn find<'a>(list: &'a [Condition], kind: &str) -> Option<&'a Condition> {
     list.iter().find(|condition| condition.type_ == kind)
 }
 
+pub fn is_ready(list: &[Condition]) -> bool {
+    find(list, READY).is_some_and(|ready| ready.status == Truth::True.as_str())
+}
+
 /// A time in whole seconds, as the API server returns it, so that an unchanged status compares equal.
 pub fn status_time(time: Timestamp) -> Time {
     Time(Timestamp::from_second(time.as_second()).unwrap_or(time))

@@ -122,9 +122,8 @@ impl<K: Kind> Live<K> {
     }
 
     async fn write_finalizers(&mut self, finalizers: Vec<String>) -> kube::Result<()> {
-        let patch = json!({"metadata": {"resourceVersion": self.raw.resource_version(), "finalizers": finalizers}});
-        let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
-        self.raw = self.api.patch(&self.raw.name_any(), &params, &Patch::Merge(patch)).await?;
+        let patch = finalizers_patch(self.metadata(), &finalizers);
+        self.raw = self.api.patch(&self.raw.name_any(), &patch_params(), &patch).await?;
         Ok(())
     }
 
@@ -143,4 +142,13 @@ impl<K: Kind> Live<K> {
 
 pub fn post_params() -> PostParams {
     PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() }
+}
+
+pub fn patch_params() -> PatchParams {
+    PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() }
+}
+
+/// Replaces the finalizers, and fails with a conflict if the object has changed since `read`.
+pub fn finalizers_patch(read: &ObjectMeta, finalizers: &[impl Serialize]) -> Patch<Value> {
+    Patch::Merge(json!({"metadata": {"resourceVersion": read.resource_version, "finalizers": finalizers}}))
 }

@@ -215,3 +215,16 @@ pub struct Artifact {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub metadata: BTreeMap<String, String>,
 }
+
+impl GitRepositorySpec {
+    /// The Secrets that a poll reads.
+    pub(crate) fn secret_names(&self) -> Vec<String> {
+        let keys = self.verify.as_ref().map(|verify| &verify.secret_ref);
+        let secrets = [self.secret_ref.as_ref(), self.proxy_secret_ref.as_ref(), keys];
+        secrets.into_iter().flatten().map(|secret| secret.name.clone()).collect()
+    }
+
+    pub(crate) fn included_names(&self) -> Vec<String> {
+        self.include.iter().map(|include| include.repository.name.clone()).collect()
+    }
+}

@@ -8,10 +8,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::digest::{self, Fingerprint};
+use crate::protocol::MAIN_TEMPLATE;
 use crate::yaml;
 
-/// Rendered over `main.tf` by the runner.
-pub const MAIN_TEMPLATE: &str = "main.tf.tpl";
 /// The parser recurses at each of these, and a stack that overflows ends the whole controller.
 const NESTING: &[u8] = b"([{?!-+*/%<>=&|";
 const MOST_NESTING: usize = 20_000;

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
-use super::file_facts::{MAIN_TEMPLATE, is_configuration};
+use super::file_facts::is_configuration;
 use super::index::{Entry, Index};
 use crate::digest::Fingerprint;
+use crate::protocol::MAIN_TEMPLATE;
 
 /// Linux's limit, which ends a loop of links.
 const MOST_LINKS: usize = 40;

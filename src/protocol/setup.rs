@@ -8,6 +8,8 @@ use serde_json::Value;
 use super::{Blob, HealthCheck, Variables, Webhook};
 
 pub const DEFAULT_WORKSPACE: &str = "default";
+/// Rendered over `main.tf` by the runner.
+pub const MAIN_TEMPLATE: &str = "main.tf.tpl";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]

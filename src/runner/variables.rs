@@ -11,12 +11,11 @@ use serde_json::{Map, Value, json};
 
 use super::module::{Module, remove};
 use super::template::Data;
-use crate::protocol::Variables;
+use crate::protocol::{MAIN_TEMPLATE, Variables};
 
 const JSON_FILE: &str = "generated.auto.tfvars.json";
 const HCL_FILE: &str = "generated.auto.tfvars";
 const NO_VALUE: &str = "<no value>";
-const TEMPLATE_FILE: &str = "main.tf.tpl";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -33,7 +32,7 @@ pub fn write(module: &Module, variables: &Variables) -> Result<(), Error> {
         all.insert("values".to_owned(), render(values, &data, "values").map_err(Error::Variables)?);
     }
     all.extend(variables.given.clone());
-    render_main(module, &all).map_err(|cause| Error::Template(format!("{TEMPLATE_FILE}: {cause}")))?;
+    render_main(module, &all).map_err(|cause| Error::Template(format!("{MAIN_TEMPLATE}: {cause}")))?;
 
     let hcl = take_collections(module, variables, &mut all).map_err(Error::Variables)?;
     let written = if hcl.is_empty() { remove(&module.0.join(HCL_FILE)) } else { module.write(HCL_FILE, hcl) };
@@ -64,7 +63,7 @@ fn render(value: &Value, data: &Data, path: &str) -> Result<Value, String> {
 }
 
 fn render_main(module: &Module, variables: &Map<String, Value>) -> Result<(), String> {
-    let source = match module.read(TEMPLATE_FILE) {
+    let source = match module.read(MAIN_TEMPLATE) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         read => String::from_utf8(read.map_err(|error| error.to_string())?).map_err(|_| "the file is not UTF-8")?,
     };

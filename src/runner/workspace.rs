@@ -13,7 +13,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::mapped::Mapped;
 use super::module::{Initialized, Module, OWN_FOLDER, remove};
-use crate::protocol::Job;
+use crate::protocol::{Job, MAIN_TEMPLATE};
 
 /// Each file's change time and size.
 pub struct Snapshot(BTreeMap<PathBuf, (i64, i64, u64)>);
@@ -72,7 +72,7 @@ impl Workspace {
         let has_moved = self.path.replace(job.path.clone()).is_some_and(|last| last != job.path);
         if was_mapped || has_moved {
             self.discard();
-        } else if !self.holds(&job.artifact_digest) && module.0.join("main.tf.tpl").exists() {
+        } else if !self.holds(&job.artifact_digest) && module.0.join(MAIN_TEMPLATE).exists() {
             remove(&module.0.join("main.tf"))?;
         }
         Ok(())

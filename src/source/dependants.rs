@@ -22,12 +22,7 @@ impl Dependants {
             self.lock().remove(key);
             return;
         };
-        let keys = spec.verify.as_ref().map(|verify| &verify.secret_ref);
-        let secrets = [spec.secret_ref.as_ref(), spec.proxy_secret_ref.as_ref(), keys];
-        let needs = Needs {
-            secrets: secrets.into_iter().flatten().map(|secret| secret.name.clone()).collect(),
-            sources: spec.include.iter().map(|include| include.repository.name.clone()).collect(),
-        };
+        let needs = Needs { secrets: spec.secret_names(), sources: spec.included_names() };
         self.lock().insert(key.clone(), needs);
     }
 

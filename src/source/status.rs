@@ -174,7 +174,7 @@ fn ready(status: &GitRepositoryStatus) -> Option<&Condition> {
 }
 
 pub fn is_ready(status: &GitRepositoryStatus) -> bool {
-    ready(status).is_some_and(|ready| ready.status == "True")
+    conditions::is_ready(&status.conditions)
 }
 
 /// The Event for what changed. A failure that repeats is told once.

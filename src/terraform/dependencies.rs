@@ -8,7 +8,7 @@ use kube::Api;
 use super::Context;
 use crate::api::{Terraform, TerraformSpec};
 use crate::api_error;
-use crate::conditions::{self, Problem, READY};
+use crate::conditions::{self, Problem};
 use crate::live::Live;
 use crate::object_key::{ObjectKey, check_name, is_valid_name};
 
@@ -50,7 +50,7 @@ pub async fn check(context: &Context, key: &ObjectKey, spec: &TerraformSpec, rev
             return wait(format!("unable to get '{name}' dependency: it is not found"));
         };
         let (status, generation) = (&dependency.status, dependency.metadata().generation);
-        let is_ready = conditions::find(&status.conditions, READY).is_some_and(|ready| ready.status == "True");
+        let is_ready = conditions::is_ready(&status.conditions);
         let (Ok(other), true) = (&dependency.spec, is_ready && status.observed_generation == generation) else {
             return wait(format!("dependency '{name}' is not ready"));
         };

@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams};
+use kube::api::{ApiResource, DynamicObject, ObjectMeta};
 use kube::{Api, ResourceExt};
-use serde_json::json;
 use tokio::sync::Notify;
 
 use super::desire::settings;
@@ -16,7 +15,7 @@ use super::needs::{self, Claim, Kind, Need};
 use super::{Context, observe};
 use crate::api::{GitRepository, IN_USE_FINALIZER, Terraform};
 use crate::api_error;
-use crate::live::{FIELD_MANAGER, Live};
+use crate::live::{Live, finalizers_patch, patch_params};
 use crate::object_key::ObjectKey;
 
 /// While something that was deleted is being kept, or after an error.
@@ -165,10 +164,10 @@ async fn claim_source(context: &Context, claim: &mut Claim, source: ObjectKey) -
         }
         let repository = Live::<GitRepository>::get(&context.client, &ObjectKey::new(&namespace, name)).await?;
         let Some(Ok(spec)) = repository.map(|repository| repository.spec) else { continue };
-        for secret in [spec.secret_ref, spec.proxy_secret_ref, spec.verify.map(|it| it.secret_ref)].iter().flatten() {
-            claim.add(Kind::Secret, &namespace, &secret.name);
+        for secret in spec.secret_names() {
+            claim.add(Kind::Secret, &namespace, &secret);
         }
-        unread.extend(spec.include.into_iter().map(|include| include.repository.name));
+        unread.extend(spec.included_names());
     }
     Ok(())
 }
@@ -187,9 +186,8 @@ async fn set_mark(context: &Context, need: &Need, wanted: bool) -> kube::Result<
     if let Some(old) = found.take_if(|it| can_change(&it.metadata)) {
         let others = old.finalizers().iter().map(String::as_str).filter(|name| *name != IN_USE_FINALIZER);
         let finalizers: Vec<&str> = others.chain(wanted.then_some(IN_USE_FINALIZER)).collect();
-        let patch = json!({"metadata": {"resourceVersion": old.resource_version(), "finalizers": finalizers}});
-        let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
-        found = api_error::found(api.patch_metadata(&need.key.name, &params, &Patch::Merge(patch)).await)?;
+        let patch = finalizers_patch(&old.metadata, &finalizers);
+        found = api_error::found(api.patch_metadata(&need.key.name, &patch_params(), &patch).await)?;
     }
     context.in_use.saw(need.clone(), found.as_ref().map(|it| &it.metadata));
     Ok(())

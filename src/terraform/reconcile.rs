@@ -13,7 +13,7 @@ use super::status::{self, Outputs, Reporter};
 use super::{Context, DEPENDANT_FINALIZER, FINALIZER, KIND, in_use, notices, outputs};
 use crate::api::{RECONCILE_REQUEST_ANNOTATION, Terraform, TerraformStatus};
 use crate::api_error;
-use crate::conditions::{self, Problem, READY};
+use crate::conditions::{self, Problem};
 use crate::events::Notice;
 use crate::live::Live;
 use crate::object_key::ObjectKey;
@@ -67,7 +67,7 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
             Some(retry_interval(object.raw_spec_field("retryInterval")).min(LOOK_WHILE_RUNNING))
         }
     };
-    let is_ready = conditions::find(&object.status.conditions, READY).is_some_and(|ready| ready.status == "True");
+    let is_ready = conditions::is_ready(&object.status.conditions);
     context.metrics.reconciled(KIND, key, started.elapsed(), is_ready);
     // The scheduler's timer wheel doesn't reach as far as an interval may.
     Ok(next_look.map_or_else(Action::await_change, |after| Action::requeue(after.min(Duration::from_secs(86_400)))))

@@ -47,13 +47,13 @@ fn values_are_rendered_and_given_variables_win() {
 #[test]
 fn the_template_replaces_main_before_types_are_read() {
     let template = "\u{feff}variable {{ .Values.name | quote }} { type = {{ .kind }} }\r\n";
-    let (_folder, module) = module(&[(TEMPLATE_FILE, template), ("main.tf", "old")]);
+    let (_folder, module) = module(&[(MAIN_TEMPLATE, template), ("main.tf", "old")]);
     let variables = Variables { values: Some(json!({"name": "a"})), ..texts(&[("kind", "list(any)"), ("a", "[1]")]) };
     write(&module, &variables).unwrap();
     assert_eq!(module.read("main.tf").unwrap(), b"variable \"a\" { type = list(any) }\n");
     assert_eq!(module.read(HCL_FILE).unwrap(), b"a = (\n[1]\n)\n");
 
-    module.write(TEMPLATE_FILE, "{{ shout 1 }}").unwrap();
+    module.write(MAIN_TEMPLATE, "{{ shout 1 }}").unwrap();
     assert!(matches!(write(&module, &variables), Err(Error::Template(message)) if message.contains("shout")));
 }
 
