@@ -442,6 +442,10 @@ spec:
                 description: Ends the runner after each run, where it would otherwise
                   stay warm.
                 type: boolean
+              applyTimeout:
+                description: How long an apply may take. The default is the controller's
+                  `--apply-timeout`; `0s` is no limit.
+                type: string
               approvePlan:
                 description: |-
                   `auto` applies every plan; a plan's id applies that plan; empty or `manual` waits;
@@ -568,6 +572,18 @@ spec:
                 default: false
                 description: Turns checks for drift off.
                 type: boolean
+              driftSchedule:
+                description: When to check for drift, in place of `interval`.
+                properties:
+                  cron:
+                    description: Five fields, as in a CronJob.
+                    type: string
+                  timeZone:
+                    description: Such as `Europe/Berlin`. The default is UTC.
+                    type: string
+                required:
+                - cron
+                type: object
               enableInventory:
                 description: Lists the resources in the status.
                 type: boolean
@@ -636,6 +652,10 @@ spec:
                   - type
                   type: object
                 type: array
+              holdDestructive:
+                description: A plan that destroys or replaces a resource needs approval
+                  by its id, even under `auto`.
+                type: boolean
               interval:
                 description: The time between checks for drift, such as `10m`.
                 type: string
@@ -662,6 +682,10 @@ spec:
               planOnly:
                 description: Plans, and never applies.
                 type: boolean
+              planTimeout:
+                description: How long a plan may take. The default is the controller's
+                  `--plan-timeout`; `0s` is no limit.
+                type: string
               readInputsFromSecrets:
                 description: Data for templates in `values`.
                 items:
@@ -3084,6 +3108,37 @@ spec:
                   - type
                   type: object
                 type: array
+              drift:
+                description: How the infrastructure differs from code that it once
+                  matched.
+                properties:
+                  omitted:
+                    description: How many more resources have drifted than are listed.
+                    format: int64
+                    type: integer
+                  resources:
+                    items:
+                      properties:
+                        action:
+                          type: string
+                        address:
+                          type: string
+                        attributes:
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - action
+                      - address
+                      type: object
+                    type: array
+                  since:
+                    description: When it was first found.
+                    format: date-time
+                    type: string
+                required:
+                - resources
+                type: object
               inventory:
                 description: The resources in the state.
                 properties:
@@ -3248,6 +3303,10 @@ spec:
                 description: Ends the runner after each run, where it would otherwise
                   stay warm.
                 type: boolean
+              applyTimeout:
+                description: How long an apply may take. The default is the controller's
+                  `--apply-timeout`; `0s` is no limit.
+                type: string
               approvePlan:
                 description: |-
                   `auto` applies every plan; a plan's id applies that plan; empty or `manual` waits;
@@ -3374,6 +3433,18 @@ spec:
                 default: false
                 description: Turns checks for drift off.
                 type: boolean
+              driftSchedule:
+                description: When to check for drift, in place of `interval`.
+                properties:
+                  cron:
+                    description: Five fields, as in a CronJob.
+                    type: string
+                  timeZone:
+                    description: Such as `Europe/Berlin`. The default is UTC.
+                    type: string
+                required:
+                - cron
+                type: object
               enableInventory:
                 description: Lists the resources in the status.
                 type: boolean
@@ -3442,6 +3513,10 @@ spec:
                   - type
                   type: object
                 type: array
+              holdDestructive:
+                description: A plan that destroys or replaces a resource needs approval
+                  by its id, even under `auto`.
+                type: boolean
               interval:
                 description: The time between checks for drift, such as `10m`.
                 type: string
@@ -3468,6 +3543,10 @@ spec:
               planOnly:
                 description: Plans, and never applies.
                 type: boolean
+              planTimeout:
+                description: How long a plan may take. The default is the controller's
+                  `--plan-timeout`; `0s` is no limit.
+                type: string
               readInputsFromSecrets:
                 description: Data for templates in `values`.
                 items:
@@ -5890,6 +5969,37 @@ spec:
                   - type
                   type: object
                 type: array
+              drift:
+                description: How the infrastructure differs from code that it once
+                  matched.
+                properties:
+                  omitted:
+                    description: How many more resources have drifted than are listed.
+                    format: int64
+                    type: integer
+                  resources:
+                    items:
+                      properties:
+                        action:
+                          type: string
+                        address:
+                          type: string
+                        attributes:
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - action
+                      - address
+                      type: object
+                    type: array
+                  since:
+                    description: When it was first found.
+                    format: date-time
+                    type: string
+                required:
+                - resources
+                type: object
               inventory:
                 description: The resources in the state.
                 properties:

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::{api, daemon, dev, runner, source, yaml};
+use crate::{api, cli, daemon, dev, runner, source, yaml};
 
 /// Keeps infrastructure equal to the OpenTofu or Terraform code in Git.
 #[derive(Parser)]
@@ -18,6 +18,8 @@ enum Command {
     Crds,
     /// Try furrow without a cluster: a local control plane, the controller and two examples
     Dev(dev::Args),
+    #[command(flatten)]
+    Cli(cli::Command),
     /// Poll one repository for the controller
     #[command(hide = true)]
     GitFetch,
@@ -48,6 +50,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::InstallRunner { folder, home } => runner::install(&folder, &home),
         Command::Crds => print_crds(),
         Command::Dev(args) => block_on(dev::run(args)),
+        Command::Cli(command) => block_on(cli::run(command)),
         Command::GitFetch => source::git_fetch(),
     }
 }

@@ -5,6 +5,7 @@
 pub mod api;
 
 mod api_error;
+mod cli;
 mod commands;
 mod conditions;
 mod daemon;
@@ -13,9 +14,12 @@ mod digest;
 mod duration;
 mod events;
 mod inputs;
+mod leader;
 mod live;
 mod metrics;
+mod notify;
 mod object_key;
+mod policy;
 mod protocol;
 mod referenced;
 mod rivals;

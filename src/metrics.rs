@@ -37,6 +37,12 @@ struct FetchLabels {
     result: &'static str,
 }
 
+#[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
+struct DeliveryLabels {
+    r#type: &'static str,
+    result: &'static str,
+}
+
 type Histograms<Labels> = Family<Labels, Histogram, fn() -> Histogram>;
 
 pub struct Metrics {
@@ -45,6 +51,7 @@ pub struct Metrics {
     ready: Family<ObjectLabels, Gauge>,
     runs: Histograms<RunLabels>,
     fetches: Family<FetchLabels, Counter>,
+    deliveries: Family<DeliveryLabels, Counter>,
     queued: Gauge,
     runners: Gauge,
 }
@@ -58,14 +65,16 @@ impl Default for Metrics {
             ready: Family::default(),
             runs: Family::new_with_constructor(seconds),
             fetches: Family::default(),
+            deliveries: Family::default(),
             queued: Gauge::default(),
             runners: Gauge::default(),
         };
-        let Self { registry, reconciles, ready, runs, fetches, queued, runners } = &mut metrics;
+        let Self { registry, reconciles, ready, runs, fetches, deliveries, queued, runners } = &mut metrics;
         registry.register("gotk_reconcile_duration_seconds", "Time taken by a reconcile", reconciles.clone());
         registry.register("furrow_ready", "1 if the object's Ready condition is True", ready.clone());
         registry.register("furrow_run_duration_seconds", "Time that a runner spent on a job", runs.clone());
         registry.register("furrow_source_polls", "Polls of Git repositories", fetches.clone());
+        registry.register("furrow_alert_deliveries", "Attempts to deliver an alert", deliveries.clone());
         registry.register("furrow_runs_queued", "Runs that no runner has taken yet", queued.clone());
         registry.register("furrow_runners", "Runners that count against --max-runners", runners.clone());
         metrics
@@ -89,6 +98,12 @@ impl Metrics {
     /// `result` is `unchanged`, `fetched` or `failed`.
     pub fn polled(&self, result: &'static str) {
         self.fetches.get_or_create(&FetchLabels { result }).inc();
+    }
+
+    /// `service` is a Notifier's type.
+    pub fn delivered(&self, service: &'static str, succeeded: bool) {
+        let result = if succeeded { "succeeded" } else { "failed" };
+        self.deliveries.get_or_create(&DeliveryLabels { r#type: service, result }).inc();
     }
 
     pub fn ran(&self, job: &'static str, succeeded: bool, took: Duration) {

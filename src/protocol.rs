@@ -14,6 +14,7 @@
 //! request is safe to repeat. An applying runner outlives an upgrade of the controller: fields can
 //! be added, with defaults, but not changed.
 
+mod drift;
 mod extras;
 mod setup;
 
@@ -27,9 +28,9 @@ use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-pub use setup::*;
-
+pub use drift::*;
 pub use extras::*;
+pub use setup::*;
 
 /// How long the controller keeps a request for work open. Proxies cut idle connections at a minute.
 pub const POLL_TIME: Duration = Duration::from_secs(25);

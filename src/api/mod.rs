@@ -33,11 +33,17 @@ macro_rules! api_struct {
 
 mod crds;
 mod git_repository;
+mod notifier;
+mod plan_policy;
+mod schedule;
 mod source_kind;
 mod terraform;
 
 pub use crds::crds;
 pub use git_repository::*;
+pub use notifier::*;
+pub use plan_policy::*;
+pub use schedule::Schedule;
 pub use source_kind::SourceKind;
 pub use terraform::*;
 

@@ -12,7 +12,7 @@ use url::Url;
 use super::logging::Encoding;
 use super::servers::Address;
 use super::upstream_flags::UpstreamFlags;
-use crate::{duration, size};
+use crate::{duration, notify, size};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum RunnerKind {
@@ -50,6 +50,12 @@ pub struct Args {
     /// How long a runner may take to start and connect
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::parse)]
     pub runner_creation_timeout: Duration,
+    /// How long a plan may take, unless its object says. 0 is no limit
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration::parse)]
+    pub plan_timeout: Duration,
+    /// How long an apply may take, unless its object says. 0 is no limit
+    #[arg(long, value_name = "DURATION", default_value = "12h", value_parser = duration::parse)]
+    pub apply_timeout: Duration,
     /// A YAML file of settings for every runner
     #[arg(long, value_name = "FILE")]
     pub runner_defaults: Option<PathBuf>,
@@ -107,6 +113,8 @@ pub struct Args {
     /// The form of log lines
     #[arg(long, value_enum, value_name = "ENCODING", default_value = "text")]
     pub log_encoding: Encoding,
+    #[command(flatten)]
+    pub alerts: notify::Args,
     #[command(flatten)]
     pub upstream: UpstreamFlags,
 }

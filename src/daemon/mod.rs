@@ -25,8 +25,8 @@ use self::args::{RunnerKind, SourceMode};
 use self::identity::Identity;
 use self::servers::Listeners;
 use crate::api::{GitRepository, Terraform};
-use crate::events::Events;
 use crate::metrics::Metrics;
+use crate::notify::Alerts;
 use crate::object_key::ObjectKey;
 use crate::rivals::Rival;
 use crate::run::{Endpoint, Launcher, Limits, PodLauncher, ProcessLauncher, RunnerDefaults, Runs};
@@ -71,7 +71,9 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     let namespace = namespace.as_deref().unwrap_or(client.default_namespace());
     let identity = Identity::load(&client, namespace).await?;
 
-    let (metrics, events) = (Arc::new(Metrics::default()), Events::new(client.clone()));
+    let metrics = Arc::new(Metrics::default());
+    let alerts = Arc::new(Alerts::new(client.clone(), &args.alerts, namespace, metrics.clone())?);
+    let events = alerts.events();
     let tls = identity.server_config(&runner_url).await?;
     let endpoint = Endpoint { url: runner_url.into(), ca: identity.ca, patience: args.runner_idle.max(LEAST_PATIENCE) };
     let limits = Limits {
@@ -98,15 +100,17 @@ async fn serve(args: Args) -> anyhow::Result<()> {
         runs: runs.clone(),
         sources: terraform::Sources::new(supply, args.allows_cross_namespace_refs()),
         events: events.clone(),
+        alerts: alerts.clone(),
         metrics: metrics.clone(),
-        checks: terraform::Checks::default(),
-        in_use: terraform::InUse::default(),
-        interests: terraform::Interests::default(),
         tofu_controller: tofu_controller.clone(),
-        policy: terraform::Policy {
+        options: terraform::Options {
+            namespace: namespace.to_owned(),
             allow_break_the_glass: args.allow_break_the_glass,
             hold_first_apply: args.hold_first_apply,
+            plan_timeout: args.plan_timeout,
+            apply_timeout: args.apply_timeout,
         },
+        memory: terraform::Memory::default(),
     });
     let sources = async || {
         let (client, artifacts, events, metrics) = (client.clone(), artifacts.clone(), events.clone(), metrics.clone());
@@ -121,6 +125,7 @@ async fn serve(args: Args) -> anyhow::Result<()> {
         () = source_controller.defer_to::<GitRepository>(&client, &events, sources), if args.sources == SourceMode::Builtin => {
             bail!("the source controller has stopped")
         }
+        () = alerts.run() => bail!("the delivery of alerts has stopped"),
         () = tofu_controller.work_beside(&client, terraforms) => bail!("the Terraform controller has stopped"),
     }
 }

@@ -7,7 +7,6 @@ use anyhow::bail;
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgMatches, Command};
 
-const EVENTS_ADDR: &str = "events-addr";
 const NO_CROSS_NAMESPACE_REFS: &str = "no-cross-namespace-refs";
 
 /// They tune machinery that furrow doesn't have.
@@ -74,9 +73,6 @@ impl UpstreamFlags {
         for name in IDLE_OPTIONS.iter().chain(&IDLE_SWITCHES).filter(|name| self.0.contains_id(name)) {
             tracing::warn!("--{name} has no effect in furrow");
         }
-        if self.0.get_one::<String>(EVENTS_ADDR).is_some_and(|address| !address.is_empty()) {
-            tracing::warn!("--{EVENTS_ADDR} has no effect: Events go to Kubernetes only, so Flux's Alerts won't fire");
-        }
         Ok(())
     }
 
@@ -110,7 +106,7 @@ impl clap::Args for UpstreamFlags {
             .args(IDLE_OPTIONS.map(option))
             .args(IDLE_SWITCHES.map(switch))
             .args(REFUSED_SWITCHES.map(|(name, ..)| switch(name)))
-            .args([option(EVENTS_ADDR), switch(NO_CROSS_NAMESPACE_REFS)])
+            .arg(switch(NO_CROSS_NAMESPACE_REFS))
     }
 
     fn augment_args_for_update(command: Command) -> Command {

@@ -17,18 +17,22 @@ use crate::digest::Fingerprint;
 use crate::protocol::Setup;
 
 /// Fields that say when or whether to run, not what a plan holds.
-const APPROVAL_AND_TIMING: [&str; 18] = [
+const APPROVAL_AND_TIMING: [&str; 22] = [
     "alwaysCleanupRunnerPod",
+    "applyTimeout",
     "approvePlan",
     "breakTheGlass",
     "dependsOn",
     "destroyResourcesOnDeletion",
     "disableDriftDetection",
+    "driftSchedule",
     "enableInventory",
     "force",
+    "holdDestructive",
     "interval",
     "maxRetryInterval",
     "planOnly",
+    "planTimeout",
     "refreshBeforeApply",
     "remediation",
     "retryInterval",

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Place;
 use super::parts::Stored;
+use super::{Episode, Place};
 use crate::conditions::Problem;
 use crate::digest::{self, Fingerprint};
 use crate::protocol::{Effects, Summary};
@@ -55,6 +55,9 @@ pub struct Ledger {
     pub engine: Option<String>,
     /// The ServiceAccount that a runner last ran under.
     pub service_account: Option<String>,
+    /// The newest episode of drift. One that has ended stays until the next, so that none is missed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drift: Option<Episode>,
 }
 
 /// One state file, kept in immutable Secrets.
@@ -196,6 +199,7 @@ impl Ledger {
             provider_lock: None,
             engine: None,
             service_account: None,
+            drift: None,
         }
     }
 

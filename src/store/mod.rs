@@ -2,6 +2,9 @@
 //!
 //! Every read goes to the API server: no cache stands between a decision and these.
 
+pub mod archive;
+mod episode;
+pub mod feed;
 mod history;
 mod ledger;
 mod ledger_secret;
@@ -17,6 +20,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, Client};
 
+pub use episode::{Episode, EpisodeEnd};
 pub use ledger::{Apply, Basis, EndedApply, Hold, HoldReason, Ledger, Plan, ProviderLock};
 pub use ledger_secret::is_ledger_unusable;
 pub use lock::Lock;

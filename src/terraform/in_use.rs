@@ -74,13 +74,13 @@ impl InUse {
 
 /// Notes what the object needs now.
 pub async fn claim(context: &Context, object: &Live<Terraform>) -> kube::Result<()> {
-    context.in_use.set_claim(&object.key(), claim_of(context, object).await?);
+    context.memory.in_use.set_claim(&object.key(), claim_of(context, object).await?);
     Ok(())
 }
 
 /// Runs until it is dropped.
 pub async fn run(context: &Context) {
-    let in_use = &context.in_use;
+    let in_use = &context.memory.in_use;
     loop {
         if review(context).await && in_use.lock().marked.values().all(Option::is_none) {
             in_use.changed.notified().await;
@@ -92,7 +92,7 @@ pub async fn run(context: &Context) {
 
 /// Marks what is needed and lets the rest go. Says whether all of that worked.
 async fn review(context: &Context) -> bool {
-    let (Known { claims, marked }, now) = (context.in_use.lock().clone(), Timestamp::now());
+    let (Known { claims, marked }, now) = (context.memory.in_use.lock().clone(), Timestamp::now());
     let needed: BTreeSet<&Need> = claims.values().flat_map(|claim| &claim.needs).collect();
     let mut results = Vec::new();
     for need in needed.iter().filter(|need| !marked.contains_key(need)) {
@@ -189,7 +189,7 @@ async fn set_mark(context: &Context, need: &Need, wanted: bool) -> kube::Result<
         let patch = finalizers_patch(&old.metadata, &finalizers);
         found = api_error::found(api.patch_metadata(&need.key.name, &patch_params(), &patch).await)?;
     }
-    context.in_use.saw(need.clone(), found.as_ref().map(|it| &it.metadata));
+    context.memory.in_use.saw(need.clone(), found.as_ref().map(|it| &it.metadata));
     Ok(())
 }
 

@@ -77,8 +77,16 @@ pub async fn run(context: &Context) {
     ];
     watches.extend(context.sources.is_builtin().then(|| changes::<GitRepository>(client, Kind::GitRepository).boxed()));
     let each = stream::select_all(watches).for_each(async |(need, metadata)| {
-        context.interests.lock().by_need.get(&need).into_iter().flatten().for_each(|user| context.runs.wake(user));
-        context.in_use.note_change(need, &metadata);
+        context
+            .memory
+            .interests
+            .lock()
+            .by_need
+            .get(&need)
+            .into_iter()
+            .flatten()
+            .for_each(|user| context.runs.wake(user));
+        context.memory.in_use.note_change(need, &metadata);
     });
     each.await;
 }

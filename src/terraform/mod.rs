@@ -16,6 +16,7 @@ mod notices;
 mod observe;
 mod orders;
 mod outputs;
+mod policies;
 mod reconcile;
 mod record;
 mod sources;
@@ -33,15 +34,16 @@ use kube::Client;
 use kube::runtime::controller::{self, Action};
 use kube::runtime::watcher;
 
-pub use in_use::InUse;
-pub use interests::Interests;
 pub use sources::{Sources, Supply};
 pub use sweep::sweep;
 
+use self::in_use::InUse;
+use self::interests::Interests;
 use self::world::Finding;
 use crate::api::Terraform;
 use crate::events::Events;
 use crate::metrics::Metrics;
+use crate::notify::Alerts;
 use crate::object_key::ObjectKey;
 use crate::rivals::Rival;
 use crate::run::{Launcher, Runs};
@@ -62,22 +64,33 @@ pub struct Context {
     pub sources: Sources,
     pub events: Events,
     pub metrics: Arc<Metrics>,
-    pub checks: Checks,
-    pub in_use: InUse,
-    pub interests: Interests,
+    pub alerts: Arc<Alerts>,
     pub tofu_controller: Rival,
-    pub policy: Policy,
+    pub options: Options,
+    pub memory: Memory,
+}
+
+/// What the controller keeps between reconciles. All of it is found again after a restart.
+#[derive(Default)]
+pub struct Memory {
+    checks: Checks,
+    in_use: InUse,
+    interests: Interests,
 }
 
 /// What the operator has decided for every object.
-pub struct Policy {
+pub struct Options {
+    /// The controller's own.
+    pub namespace: String,
     pub allow_break_the_glass: bool,
     pub hold_first_apply: bool,
+    pub plan_timeout: Duration,
+    pub apply_timeout: Duration,
 }
 
 /// Each object's last check. It is only memory: after a restart the check is made again.
 #[derive(Default)]
-pub struct Checks(Mutex<HashMap<ObjectKey, Finding>>);
+struct Checks(Mutex<HashMap<ObjectKey, Finding>>);
 
 impl Checks {
     fn lock(&self) -> MutexGuard<'_, HashMap<ObjectKey, Finding>> {
@@ -89,9 +102,10 @@ impl Context {
     fn forget(&self, key: &ObjectKey) {
         self.runs.forget(key);
         self.sources.forget(key);
-        self.in_use.forget(key);
-        self.interests.forget(key);
-        self.checks.lock().remove(key);
+        self.memory.in_use.forget(key);
+        self.memory.interests.forget(key);
+        self.memory.checks.lock().remove(key);
+        self.alerts.forget(key);
         self.metrics.forget(KIND, key);
     }
 }

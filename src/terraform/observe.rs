@@ -41,7 +41,7 @@ pub async fn observe(context: &Context, object: &Live<Terraform>) -> Result<Obse
     let wanted_place = object.spec.as_ref().ok().and_then(|spec| Some(backend::choose(&key, spec).ok()?.place));
     let place = ledger.place.as_ref().or(wanted_place.as_ref());
     let (store, is_own_backend) = (store.at(place), place.is_some_and(Place::is_own));
-    context.interests.add(&key, Kind::Secret, ObjectKey::new(&key.namespace, store.state_name()));
+    context.memory.interests.add(&key, Kind::Secret, ObjectKey::new(&key.namespace, store.state_name()));
     let (state, lock, runner, desired) = tokio::join!(
         store.read_state(),
         store.read_lock(),
@@ -65,7 +65,7 @@ pub async fn observe(context: &Context, object: &Live<Terraform>) -> Result<Obse
         is_ceded: is_ceded(context, object),
         suspended: *object.raw_spec_field("suspend") == true && !is_adopted(object),
         approval,
-        holds_first_apply: context.policy.hold_first_apply,
+        holds_first_apply: context.options.hold_first_apply,
         retry_interval: settings::retry_interval(object.raw_spec_field("retryInterval")),
         request: request.filter(|_| request != object.status.last_handled_reconcile_at.as_deref()).map(str::to_owned),
         reported: reported(object, desired.as_ref().ok().map(|desired| desired.revision.as_str())),
@@ -85,7 +85,7 @@ pub async fn observe(context: &Context, object: &Live<Terraform>) -> Result<Obse
         runner_is_asking: (queue.contact.as_ref().zip(runner.as_ref()))
             .is_some_and(|(contact, runner)| contact.polls > 0 && contact.runner == runner.id),
         runner,
-        last_check: context.checks.lock().get(&key).cloned(),
+        last_check: context.memory.checks.lock().get(&key).cloned(),
         applied_elsewhere,
         ledger,
         now: Timestamp::now(),
@@ -151,7 +151,7 @@ async fn writer(context: &Context, key: &ObjectKey, named: Option<String>) -> Re
         return Ok(Writer::This);
     }
     let objects = Api::<Terraform>::namespaced(context.client.clone(), &key.namespace);
-    context.interests.add(key, Kind::Terraform, ObjectKey::new(&key.namespace, &name));
+    context.memory.interests.add(key, Kind::Terraform, ObjectKey::new(&key.namespace, &name));
     let failed = |error| api_error::problem("StateInUse", "see who writes the state", &error);
     let exists = is_valid_name(&name) && objects.get_metadata_opt(&name).await.map_err(failed)?.is_some();
     Ok(if exists { Writer::Other(name) } else { Writer::Vacant { former: Some(name) } })
@@ -171,7 +171,7 @@ async fn blocking_dependants(context: &Context, object: &Live<Terraform>) -> Res
     let dependants = dependencies::dependants(context, object).await?;
     let mut unwatched = false;
     for dependant in &dependants {
-        unwatched |= context.interests.add(&object.key(), Kind::Terraform, dependant.clone());
+        unwatched |= context.memory.interests.add(&object.key(), Kind::Terraform, dependant.clone());
     }
     // One may have gone before it was watched for.
     if unwatched { dependencies::dependants(context, object).await } else { Ok(dependants) }

@@ -37,7 +37,7 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
         context.forget(key);
         return Ok(Action::await_change());
     };
-    context.interests.reset(&object);
+    context.memory.interests.reset(&object);
     in_use::claim(context, &object).await?;
     if is_ceded(context, &object) {
         return Ok(hand_back(context, &mut object).await);
@@ -51,7 +51,7 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
             if let Some(notice) = notices::applied(&object.status, &seen.world) {
                 context.events.publish(&object.reference(), notice).await;
             }
-            return let_go(context, &mut object).await;
+            return let_go(context, &mut object, Some(&seen.world.ledger)).await;
         }
         Ok(Progress::Waiting(seen, wait, runner_due)) => {
             let due = report_wait(context, &mut object, &seen, &wait).await?;
@@ -59,11 +59,11 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
         }
         // Nothing is cleaned up without the ledger, and nothing is lost by that.
         Err(problem) if store::is_ledger_unusable(&problem) && object.is_deleting() && is_abandoned(&object) => {
-            return let_go(context, &mut object).await;
+            return let_go(context, &mut object, None).await;
         }
         Err(problem) => {
             let status = reporter(&object).failed(&problem);
-            publish(context, &mut object, status, Vec::new()).await?;
+            publish(context, &mut object, status, None, Vec::new()).await?;
             Some(retry_interval(object.raw_spec_field("retryInterval")).min(LOOK_WHILE_RUNNING))
         }
     };
@@ -103,7 +103,10 @@ async fn hand_back(context: &Context, object: &mut Live<Terraform>) -> Action {
     }
 }
 
-async fn let_go(context: &Context, object: &mut Live<Terraform>) -> kube::Result<Action> {
+async fn let_go(context: &Context, object: &mut Live<Terraform>, ledger: Option<&Ledger>) -> kube::Result<Action> {
+    if let Err(problem) = context.alerts.note_last(object, ledger).await {
+        tracing::warn!(kind = KIND, object = %object.key(), "{problem}");
+    }
     object.remove_finalizers(|name| name == FINALIZER || name.starts_with(DEPENDANT_FINALIZER)).await?;
     context.forget(&object.key());
     Ok(Action::await_change())
@@ -152,7 +155,7 @@ async fn report_wait(
         None => reporter(object).waiting(world, wait, outputs.as_ref()),
     };
     let notices = notices::progress(&object.status, &status, world, outputs.as_ref());
-    publish(context, object, status, notices).await?;
+    publish(context, object, status, Some(&world.ledger), notices).await?;
 
     let has_run = world.run.is_some();
     let due = match wait {
@@ -192,10 +195,14 @@ async fn publish(
     context: &Context,
     object: &mut Live<Terraform>,
     status: TerraformStatus,
+    ledger: Option<&Ledger>,
     mut notices: Vec<Notice>,
 ) -> kube::Result<()> {
     let is_destroy = object.is_deleting() || *object.raw_spec_field("destroy") == true;
     notices.extend(notices::failure(&object.status, &status, is_destroy));
+    if let Err(problem) = context.alerts.note(object, &status, ledger).await {
+        tracing::warn!(kind = KIND, object = %object.key(), "{problem}");
+    }
     object.write_status(status).await?;
     for notice in notices {
         context.events.publish(&object.reference(), notice).await;

@@ -35,7 +35,7 @@ pub async fn record(context: &Context, key: &ObjectKey, seen: &Observation) {
     };
     let (basis, request) = (order.basis.clone(), order.request.clone());
     let finding = Finding { basis, at: outcome.ended_at, request, verdict, unhealthy };
-    context.checks.lock().insert(key.clone(), finding);
+    context.memory.checks.lock().insert(key.clone(), finding);
 }
 
 struct Recorder<'a> {

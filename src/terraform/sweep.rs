@@ -36,7 +36,7 @@ async fn find_orphans(context: &Context) -> Result<BTreeSet<ObjectKey>, Problem>
     let plans = Api::<Secret>::all(context.client.clone()).list_metadata(&plans).await.map_err(failed)?;
     let mut owners: BTreeSet<_> = plans.iter().filter_map(|secret| store::owner_of(&secret.metadata)).collect();
     owners.extend(context.runs.launcher.list().await?);
-    owners.extend(context.checks.lock().keys().cloned());
+    owners.extend(context.memory.checks.lock().keys().cloned());
     owners.extend(context.runs.objects());
     let objects =
         Api::<Terraform>::all(context.client.clone()).list_metadata(&ListParams::default()).await.map_err(failed)?;

@@ -45,6 +45,12 @@ api_struct! {
             retry_strategy: Option<RetryStrategy> = "StaticInterval",
             /// The longest wait under `ExponentialBackoff`.
             max_retry_interval: Option<String>,
+            /// When to check for drift, in place of `interval`.
+            drift_schedule: Option<crate::api::Schedule>,
+            /// How long a plan may take. The default is the controller's `--plan-timeout`; `0s` is no limit.
+            plan_timeout: Option<String>,
+            /// How long an apply may take. The default is the controller's `--apply-timeout`; `0s` is no limit.
+            apply_timeout: Option<String>,
             /// A limit on retries.
             remediation: Option<Remediation>,
             /// Starts no more runs. An apply in progress finishes.
@@ -54,6 +60,8 @@ api_struct! {
             approve_plan: Option<String>,
             /// Applies without approval.
             force: bool = false,
+            /// A plan that destroys or replaces a resource needs approval by its id, even under `auto`.
+            hold_destructive: bool,
             /// Plans, and never applies.
             plan_only: bool,
             /// Plans to destroy everything. The plan needs the usual approval.

@@ -33,6 +33,7 @@ api_struct! {
             /// Failed runs since the last success, revision or generation.
             reconciliation_failures: i64,
             plan: PlanStatus,
+            drift: Option<DriftStatus>,
             /// The names of the module's outputs.
             available_outputs: Vec<String>,
             inventory: Option<Inventory>,
@@ -84,6 +85,36 @@ api_struct! {
             message: String,
         }
         optional {}
+    }
+}
+
+api_struct! {
+    /// How the infrastructure differs from code that it once matched.
+    pub struct DriftStatus {
+        required {
+            resources: Vec<DriftedResource>,
+        }
+        optional {
+            /// When it was first found.
+            since: Option<Time>,
+            /// How many more resources have drifted than are listed.
+            omitted: i64,
+        }
+    }
+}
+
+api_struct! {
+    /// One resource that has drifted.
+    pub struct DriftedResource {
+        required {
+            address: String,
+            /// What the repair does: `create`, `update`, `replace` or `delete`.
+            action: String,
+        }
+        optional {
+            /// The paths of the attributes that differ, such as `tags.Name`.
+            attributes: Vec<String>,
+        }
     }
 }
 

@@ -41,7 +41,7 @@ pub async fn desire(
     }
     let (interval, mut options) = (settings::interval("interval", &spec.interval)?, settings::options(&spec)?);
     options.breaks_glass = spec.break_the_glass || object.annotation(BREAK_GLASS_ANNOTATION).is_some();
-    if options.breaks_glass && !context.policy.allow_break_the_glass {
+    if options.breaks_glass && !context.options.allow_break_the_glass {
         let message = "Breaking the glass is not allowed: the controller needs --allow-break-the-glass";
         return Err(Problem::stall("AccessDenied", message).into());
     }

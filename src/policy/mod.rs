@@ -1,0 +1,1 @@
+//! What a plan may do, and when it may be applied. Pure.

@@ -1,0 +1,1 @@
+//! Finds all that is stored for a backup, and puts it back.

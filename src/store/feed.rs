@@ -1,0 +1,1 @@
+//! An object's alerts, until they are delivered.

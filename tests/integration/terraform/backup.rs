@@ -1,0 +1,1 @@
+//! Losing the cluster: `furrow backup` and `furrow restore`.

@@ -1,0 +1,1 @@
+//! Two controllers, of which one leads.

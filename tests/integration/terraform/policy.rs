@@ -1,0 +1,1 @@
+//! PlanPolicies, apply windows and schedules.

@@ -1,0 +1,1 @@
+//! No secret value is written where people read.

@@ -1,0 +1,1 @@
+//! What a runner and an object can reach.
