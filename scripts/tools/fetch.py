@@ -2,7 +2,8 @@
 """Fetch the programs that furrow's demo and tests run, at pinned versions.
 
 They come from conda-forge, through py-rattler, so neither conda nor root is
-needed, and nothing is written outside DIR:
+needed, and nothing is written outside DIR. conda-forge lacks alertmanager and
+promtool: they are those on the PATH, or else the system's apt packages, unpacked.
 
     DIR/bin/        the programs
     DIR/providers/  a filesystem mirror of providers
@@ -13,14 +14,17 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import contextlib
 import fcntl
 import importlib.util
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -41,6 +45,75 @@ class Group:
     name: str
     packages: tuple[str, ...]
     programs: tuple[str, ...]
+    # Each adds to the prefix, given a scratch folder, what conda-forge lacks.
+    additions: tuple[Callable[[Path, Path], None], ...] = ()
+
+
+class FetchError(Exception):
+    """A failure whose message tells a person what to do."""
+
+
+def run(command: list[str], folder: Path) -> None:
+    done = subprocess.run(
+        command, cwd=folder, capture_output=True, text=True, check=False
+    )
+    if done.returncode != 0:
+        raise FetchError(f"{shlex.join(command)} failed:\n{done.stderr.strip()}")
+
+
+def unpack_apt_package(name: str, scratch: Path) -> Path:
+    """With an index of its own if the system's won't do, so that it needs no root."""
+    folder = scratch / name
+    (folder / "lists" / "partial").mkdir(parents=True)
+    try:
+        run(["apt-get", "download", name], folder)
+    except FetchError:
+        apt = ["apt-get", f"-oDir::State::Lists={folder}/lists"]
+        apt += [f"-oDir::Cache={folder}"]
+        # A source that is out of reach matters only if the download then fails.
+        with contextlib.suppress(FetchError):
+            run([*apt, "update"], folder)
+        run([*apt, "download", name], folder)
+    run(["dpkg-deb", "--extract", str(next(folder.glob("*.deb"))), "files"], folder)
+    return folder / "files"
+
+
+def link_from_path(program: Path, *other_names: str) -> bool:
+    """Whether the system has the program. It must, unless it has apt."""
+    found = next(filter(None, map(shutil.which, (program.name, *other_names))), None)
+    if found:
+        program.symlink_to(os.path.realpath(found))
+    elif not shutil.which("apt-get"):
+        raise FetchError(f"this system has no apt: put {program.name} on the PATH")
+    return found is not None
+
+
+def add_promtool(prefix: Path, scratch: Path) -> None:
+    program = prefix / "bin" / "promtool"
+    if not link_from_path(program):
+        files = unpack_apt_package("prometheus", scratch)
+        if not (files / "usr/bin/promtool").exists():  # Later releases split it off.
+            files = unpack_apt_package("promtool", scratch)
+        shutil.move(files / "usr/bin/promtool", program)
+
+
+def add_alertmanager(prefix: Path, scratch: Path) -> None:
+    program = prefix / "bin" / "alertmanager"
+    if link_from_path(program, "prometheus-alertmanager"):
+        return
+    files = unpack_apt_package("prometheus-alertmanager", scratch)
+    home = prefix / "alertmanager"
+    shutil.move(files / "usr/share/prometheus", home)
+    # Debian's build reads its templates from a fixed folder. A path of the same
+    # length leads instead to the folder that the script below opens.
+    fixed = b"/usr/share/prometheus/"
+    code = (files / "usr/bin/prometheus-alertmanager").read_bytes()
+    code = code.replace(fixed, b"/proc/self/fd/9".ljust(len(fixed), b"/"))
+    (home / "server").write_bytes(code)
+    folder = shlex.quote(str(home))
+    program.write_text(f'#!/bin/sh\nexec {folder}/server "$@" 9<{folder}\n')
+    for file in (home / "server", program):
+        file.chmod(0o755)
 
 
 DEMO = Group(
@@ -97,11 +170,13 @@ TERRAFORM = Group(
     packages=("terraform==1.15.5", "terraform-provider-kubernetes==3.1.0"),
     programs=("terraform",),
 )
-SETS = {"demo": (DEMO,), "test": (DEMO, TEST, TERRAFORM)}
-
-
-class FetchError(Exception):
-    """A failure whose message tells a person what to do."""
+MONITORING = Group(
+    name="monitoring",
+    packages=(),
+    programs=("alertmanager", "promtool"),
+    additions=(add_alertmanager, add_promtool),
+)
+SETS = {"demo": (DEMO,), "test": (DEMO, TEST, TERRAFORM, MONITORING)}
 
 
 def say(message: str) -> None:
@@ -216,7 +291,11 @@ def fetch_group(group: Group, root: Path, scratch: Path) -> None:
     prefix = root / "envs" / group.name
     stamp_path(group, root).unlink(missing_ok=True)
     shutil.rmtree(prefix, ignore_errors=True)
-    asyncio.run(install(group, prefix, scratch))
+    if group.packages:
+        asyncio.run(install(group, prefix, scratch))
+    (prefix / "bin").mkdir(parents=True, exist_ok=True)
+    for add in group.additions:
+        add(prefix, scratch)
     link_programs(group, prefix, root / "bin")
     mirror_providers(prefix, root / "providers")
     write_tofurc(root)
