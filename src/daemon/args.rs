@@ -5,14 +5,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{bail, ensure};
+use anyhow::{Context, bail, ensure};
 use clap::{ArgAction, ValueEnum};
 use url::Url;
 
 use super::logging::Encoding;
 use super::servers::Address;
 use super::upstream_flags::UpstreamFlags;
-use crate::{duration, notify, size};
+use crate::{duration, leader, notify, size};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum RunnerKind {
@@ -37,7 +37,7 @@ pub struct Args {
     pub runner: RunnerKind,
     /// An image with furrow and the CLI in it, for runner pods
     #[arg(long, value_name = "IMAGE")]
-    pub runner_image: Option<String>,
+    runner_image: Option<String>,
     /// Where to listen for runners
     #[arg(long, value_name = "ADDRESS", default_value = ":9443")]
     pub runner_addr: Address,
@@ -56,6 +56,9 @@ pub struct Args {
     /// How long an apply may take, unless its object says. 0 is no limit
     #[arg(long, value_name = "DURATION", default_value = "12h", value_parser = duration::parse)]
     pub apply_timeout: Duration,
+    /// How long the certificate that runners are shown is valid. It is renewed in place
+    #[arg(long, value_name = "DURATION", default_value = "168h", value_parser = duration::parse)]
+    pub cert_validity_duration: Duration,
     /// A YAML file of settings for every runner
     #[arg(long, value_name = "FILE")]
     pub runner_defaults: Option<PathBuf>,
@@ -114,6 +117,8 @@ pub struct Args {
     #[arg(long, value_enum, value_name = "ENCODING", default_value = "text")]
     pub log_encoding: Encoding,
     #[command(flatten)]
+    pub election: leader::Flags,
+    #[command(flatten)]
     pub alerts: notify::Args,
     #[command(flatten)]
     pub upstream: UpstreamFlags,
@@ -122,6 +127,13 @@ pub struct Args {
 impl Args {
     pub fn allows_cross_namespace_refs(&self) -> bool {
         self.allow_cross_namespace_refs.unwrap_or_else(|| self.upstream.allows_cross_namespace_refs())
+    }
+
+    /// `None` if runners are processes.
+    pub fn runner_image(&self) -> anyhow::Result<Option<String>> {
+        let image =
+            || self.runner_image.clone().context("--runner pod needs --runner-image, an image with furrow in it");
+        (self.runner == RunnerKind::Pod).then(image).transpose()
     }
 
     pub fn runner_url(&self, listening: SocketAddr) -> anyhow::Result<Url> {

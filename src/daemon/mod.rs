@@ -1,9 +1,13 @@
-//! `furrow controller`: wires the controllers and their servers together.
+//! `furrow controller`: starts up, then stands by and leads by turns.
 
 mod args;
+mod authority;
+mod client;
+mod desk;
 mod identity;
 mod logging;
 mod servers;
+mod term;
 mod upstream_flags;
 
 use std::fs::DirBuilder;
@@ -14,136 +18,105 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use kube::api::ListParams;
-use kube::{Api, Client, CustomResourceExt};
+use kube::{Api, Client, Config, CustomResourceExt};
 use serde::de::DeserializeOwned;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 pub use args::Args;
 
-use self::args::{RunnerKind, SourceMode};
+use self::args::SourceMode;
+use self::desk::Desk;
 use self::identity::Identity;
-use self::servers::Listeners;
+use self::servers::{Listeners, Probes};
+use self::term::Setup;
 use crate::api::{GitRepository, Terraform};
-use crate::metrics::Metrics;
-use crate::notify::Alerts;
-use crate::object_key::ObjectKey;
-use crate::rivals::Rival;
-use crate::run::{Endpoint, Launcher, Limits, PodLauncher, ProcessLauncher, RunnerDefaults, Runs};
-use crate::source::Artifacts;
-use crate::source::flux::Mirror;
-use crate::terraform::Supply;
+use crate::api_error;
+use crate::leader::{Candidate, Election, Fence, Moment};
+use crate::run::{Endpoint, RunnerDefaults};
 use crate::watch::Watched;
-use crate::{api_error, schedule, source, terraform};
 
-const SWEEP_EVERY: Duration = Duration::from_secs(300);
 /// However short `--runner-idle` is, a runner sits out a restart of the controller.
 const LEAST_PATIENCE: Duration = Duration::from_secs(300);
+const RETRY_AT_START: Duration = Duration::from_secs(2);
+const NO_CLUSTER: &str = "can't find a cluster: set KUBECONFIG, or run in a pod";
 
-/// Runs until SIGTERM or SIGINT. Runners go on, and are found again by the next start.
+/// Runs until SIGTERM or SIGINT. Runners go on, and are found again by the next leader.
 pub async fn run(args: Args) -> anyhow::Result<()> {
     logging::start(&args.log_level, args.log_encoding)?;
     args.upstream.check()?;
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    args.election.check()?;
+    let stop = stop_on_signal()?;
+    let (probes, listeners, desk) = (Probes::bind(&args)?, Listeners::bind(&args)?, Desk::default());
     tokio::select! {
-        result = serve(args) => return result,
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        result = probes.serve(desk.clone()) => result,
+        result = serve(args, listeners, desk, &stop) => result,
     }
-    tracing::info!("stopping");
-    Ok(())
 }
 
-async fn serve(args: Args) -> anyhow::Result<()> {
+async fn serve(args: Args, listeners: Listeners, desk: Desk, stop: &CancellationToken) -> anyhow::Result<()> {
     let defaults = args.runner_defaults.as_deref().map(RunnerDefaults::read).transpose()?.unwrap_or_default();
     let data_dir = private_folder(&args.data_dir)?;
-    let listeners = Listeners::bind(&args)?;
     let runner_url = args.runner_url(listeners.runners.local_addr()?)?;
-    let artifacts = Artifacts::new(data_dir.join("artifacts"), args.artifact_url(listeners.artifacts.local_addr()?))?;
-    let client = Client::try_default().await.context("can't find a cluster: set KUBECONFIG, or run in a pod")?;
-    let (wake, mut wakes) = mpsc::unbounded_channel();
-    let launcher = launcher(&args, &client, &data_dir, wake.clone())?;
-    if args.sources == SourceMode::Builtin {
-        require_kind::<GitRepository>(&client).await?;
-    }
-    require_kind::<Terraform>(&client).await?;
+    let artifact_url = args.artifact_url(listeners.artifacts.local_addr()?);
+    let runner_image = args.runner_image()?;
+    let config = Config::infer().await.context(NO_CLUSTER)?;
+    let client = client::connect(config.clone(), Fence::until(Moment::NEVER)).context(NO_CLUSTER)?;
     let namespace = args.namespace.clone().or_else(|| args.upstream.namespace());
-    let namespace = namespace.as_deref().unwrap_or(client.default_namespace());
-    let identity = Identity::load(&client, namespace).await?;
+    let namespace = namespace.unwrap_or_else(|| config.default_namespace.clone());
+    let candidate = Candidate::enrol(&data_dir.join("candidates")).context("can't use --data-dir")?;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), runner_url = runner_url.as_str(), "starting");
 
-    let metrics = Arc::new(Metrics::default());
-    let alerts = Arc::new(Alerts::new(client.clone(), &args.alerts, namespace, metrics.clone())?);
-    let events = alerts.events();
-    let tls = identity.server_config(&runner_url).await?;
-    let endpoint = Endpoint { url: runner_url.into(), ca: identity.ca, patience: args.runner_idle.max(LEAST_PATIENCE) };
-    let limits = Limits {
-        concurrent: args.concurrent.get(),
-        max_runners: args.max_runners.get(),
-        runner_idle: args.runner_idle,
-        creation_timeout: args.runner_creation_timeout,
-    };
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), runner_url = endpoint.url, "starting");
-    let runs = Arc::new(Runs::new(client.clone(), launcher, (endpoint, defaults), limits, wake, metrics.clone()));
-    let homes = [args.flux_namespaces.as_slice(), &[namespace.to_owned()]].concat();
-    let (source_controller, tofu_controller) = (Rival::source_controller(homes.clone()), Rival::tofu_controller(homes));
-    let supply = match args.sources {
-        SourceMode::Builtin => {
-            Supply::Builtin { artifacts: artifacts.clone(), source_controller: source_controller.clone() }
+    let meet_cluster = async || {
+        if args.sources == SourceMode::Builtin {
+            require_kind::<GitRepository>(&client).await?;
         }
-        SourceMode::Flux => {
-            let mirror = Mirror::new(data_dir.join("flux"), args.max_artifact_size, args.upstream.artifact_host());
-            Supply::Flux(mirror.context("can't empty the folder flux in --data-dir")?)
-        }
+        require_kind::<Terraform>(&client).await?;
+        Identity::load(&client, &namespace, &runner_url, args.cert_validity_duration).await
     };
-    let context = Arc::new(terraform::Context {
-        client: client.clone(),
-        runs: runs.clone(),
-        sources: terraform::Sources::new(supply, args.allows_cross_namespace_refs()),
-        events: events.clone(),
-        alerts: alerts.clone(),
-        metrics: metrics.clone(),
-        tofu_controller: tofu_controller.clone(),
-        options: terraform::Options {
-            namespace: namespace.to_owned(),
-            allow_break_the_glass: args.allow_break_the_glass,
-            hold_first_apply: args.hold_first_apply,
-            plan_timeout: args.plan_timeout,
-            apply_timeout: args.apply_timeout,
-        },
-        memory: terraform::Memory::default(),
-    });
-    let sources = async || {
-        let (client, artifacts, events, metrics) = (client.clone(), artifacts.clone(), events.clone(), metrics.clone());
-        let (work_dir, max_artifact_size) = (data_dir.clone(), args.max_artifact_size);
-        source::run(source::Context { client, artifacts, work_dir, max_artifact_size, events, metrics }).await;
+    let Some(identity) = stop.run_until_cancelled(outwait_outage(meet_cluster)).await.transpose()? else {
+        return Ok(());
     };
-    let terraforms = terraform::run(context.clone(), futures::stream::poll_fn(move |task| wakes.poll_recv(task)));
-
+    let patience = args.runner_idle.max(LEAST_PATIENCE);
+    let endpoint = Endpoint { url: runner_url.into(), ca: identity.ca.subscribe(), patience };
+    let election = Election::new(client, &namespace, candidate, args.election);
+    let servers = listeners.serve(identity.tls.clone(), identity.artifact_token.subscribe(), desk.clone());
+    let setup = Setup { args, config, namespace, data_dir, defaults, runner_image, endpoint, artifact_url, desk };
     tokio::select! {
-        result = listeners.serve(tls, runs, artifacts.router(identity.artifact_token), metrics.clone()) => result,
-        result = schedule::every(SWEEP_EVERY, async || terraform::sweep(&context).await) => result,
-        () = source_controller.defer_to::<GitRepository>(&client, &events, sources), if args.sources == SourceMode::Builtin => {
-            bail!("the source controller has stopped")
-        }
-        () = alerts.run() => bail!("the delivery of alerts has stopped"),
-        () = tofu_controller.work_beside(&client, terraforms) => bail!("the Terraform controller has stopped"),
+        result = servers => result,
+        never = identity.follow() => match never {},
+        result = take_turns(election, Arc::new(setup), stop) => result,
     }
 }
 
-fn launcher(
-    args: &Args,
-    client: &Client,
-    data_dir: &Path,
-    wake: mpsc::UnboundedSender<ObjectKey>,
-) -> anyhow::Result<Launcher> {
-    Ok(match args.runner {
-        RunnerKind::Pod => {
-            let image =
-                args.runner_image.clone().context("--runner pod needs --runner-image, an image with furrow in it")?;
-            Launcher::Pod(PodLauncher { client: client.clone(), image })
+async fn take_turns(mut election: Election, setup: Arc<Setup>, stop: &CancellationToken) -> anyhow::Result<()> {
+    let mut result = Ok(());
+    while let Some(fence) = stop.run_until_cancelled(election.win(|| setup.desk.stand_by())).await {
+        let keep = async {
+            stop.run_until_cancelled(election.keep(&fence)).await;
+            fence.close();
+        };
+        (result, ()) = tokio::join!(term::serve(setup.clone(), fence.clone()), keep);
+        if result.is_err() || stop.is_cancelled() {
+            break;
         }
-        RunnerKind::Process => Launcher::Process(ProcessLauncher { folder: data_dir.join("runners"), wake }),
-    })
+        setup.desk.stand_by();
+        tracing::warn!("no longer leading: the Lease was not renewed in time, or another controller has it");
+    }
+    election.release().await;
+    result
+}
+
+fn stop_on_signal() -> anyhow::Result<CancellationToken> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stop = CancellationToken::new();
+    let signalled = stop.clone();
+    tokio::spawn(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        tracing::info!("stopping");
+        signalled.cancel();
+    });
+    Ok(stop)
 }
 
 /// It holds every tenant's source, and process runners' state.
@@ -152,11 +125,39 @@ fn private_folder(path: &Path) -> anyhow::Result<PathBuf> {
     made.with_context(|| format!("can't use --data-dir {}", path.display()))
 }
 
+/// A request that the API server refused, or didn't answer.
+#[derive(Debug, thiserror::Error)]
+#[error("can't {attempt}: {}", api_error::describe(.error))]
+struct RequestFailed {
+    attempt: String,
+    error: kube::Error,
+}
+
+/// Repeats `attempt` while the API server is away. What that refuses is an error.
+async fn outwait_outage<T>(attempt: impl AsyncFn() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let is_outage = |failed: &RequestFailed| match &failed.error {
+        kube::Error::Api(status) => status.code == 429 || status.code >= 500,
+        _ => true,
+    };
+    let mut last_complaint = String::new();
+    loop {
+        match attempt().await {
+            Err(error) if error.downcast_ref().is_some_and(is_outage) => {
+                if std::mem::replace(&mut last_complaint, error.to_string()) != last_complaint {
+                    tracing::warn!("waiting for the API server: {error}");
+                }
+            }
+            result => return result,
+        }
+        tokio::time::sleep(RETRY_AT_START).await;
+    }
+}
+
 async fn require_kind<K: Watched + CustomResourceExt + DeserializeOwned>(client: &Client) -> anyhow::Result<()> {
     let listed = Api::<K>::all(client.clone()).list_metadata(&ListParams::default().limit(1)).await;
     match api_error::found(listed) {
         Ok(Some(_)) => Ok(()),
         Ok(None) => bail!("the CRD {} is not installed: run `furrow crds | kubectl apply -f -`", K::crd_name()),
-        Err(error) => bail!("can't list {}: {}", K::crd_name(), api_error::describe(&error)),
+        Err(error) => Err(RequestFailed { attempt: format!("list {}", K::crd_name()), error }.into()),
     }
 }

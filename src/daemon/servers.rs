@@ -3,17 +3,19 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::str::FromStr;
-use std::sync::Arc;
 
 use anyhow::Context;
 use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use axum_server::tls_rustls::RustlsConfig;
+use tokio::sync::watch;
 
 use super::Args;
-use crate::metrics::{self, Metrics};
-use crate::run::{self, Runs};
+use super::desk::Desk;
+use crate::metrics;
 
 /// `IP:PORT`, or `:PORT` for every interface.
 #[derive(Clone, Copy)]
@@ -49,13 +51,36 @@ impl Address {
     }
 }
 
-/// Bound first, so that a port in use is reported at once. Nothing is answered, `/readyz` included,
-/// until the controller has started.
+/// The ports that answer from the start, also while the API server is away.
+pub struct Probes {
+    metrics: TcpListener,
+    health: TcpListener,
+}
+
+impl Probes {
+    pub fn bind(args: &Args) -> anyhow::Result<Self> {
+        Ok(Self { metrics: args.metrics_addr.bind("--metrics-addr")?, health: args.health_addr.bind("--health-addr")? })
+    }
+
+    pub async fn serve(self, desk: Desk) -> anyhow::Result<()> {
+        let page = async |State(desk): State<Desk>| ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], desk.metrics());
+        let readiness = async |State(desk): State<Desk>| match desk.is_ready() {
+            true => (StatusCode::OK, "ok\n"),
+            false => (StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
+        };
+        let health = Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(readiness));
+        tokio::try_join!(
+            serve_plain(self.metrics, Router::new().route("/metrics", get(page)).with_state(desk.clone())),
+            serve_plain(self.health, health.with_state(desk)),
+        )?;
+        Ok(())
+    }
+}
+
+/// The ports that only a leader has answers for. They are bound first, so that one in use is reported at once.
 pub struct Listeners {
     pub runners: TcpListener,
     pub artifacts: TcpListener,
-    metrics: TcpListener,
-    health: TcpListener,
 }
 
 impl Listeners {
@@ -63,25 +88,20 @@ impl Listeners {
         Ok(Self {
             runners: args.runner_addr.bind("--runner-addr")?,
             artifacts: args.artifact_addr.bind("--artifact-addr")?,
-            metrics: args.metrics_addr.bind("--metrics-addr")?,
-            health: args.health_addr.bind("--health-addr")?,
         })
     }
 
-    pub async fn serve(
-        self,
-        tls: RustlsConfig,
-        runs: Arc<Runs>,
-        artifacts: Router,
-        metrics: Arc<Metrics>,
-    ) -> anyhow::Result<()> {
-        let page = move || std::future::ready(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics.render()));
-        let ok = || get(|| std::future::ready("ok\n"));
+    pub async fn serve(self, tls: RustlsConfig, token: watch::Receiver<String>, desk: Desk) -> anyhow::Result<()> {
+        let runners =
+            async |State(desk): State<Desk>, request: Request| desk.answer(request, |term| term.runners.clone()).await;
+        let artifacts = move |State(desk): State<Desk>, request: Request| {
+            let token = token.borrow().clone();
+            async move { desk.answer(request, |term| term.artifacts.router(token)).await }
+        };
+        let runners = Router::new().fallback(runners).with_state(desk.clone());
         tokio::try_join!(
-            axum_server::from_tcp_rustls(self.runners, tls)?.serve(run::router(runs).into_make_service()),
-            serve_plain(self.artifacts, artifacts),
-            serve_plain(self.metrics, Router::new().route("/metrics", get(page))),
-            serve_plain(self.health, Router::new().route("/healthz", ok()).route("/readyz", ok())),
+            axum_server::from_tcp_rustls(self.runners, tls)?.serve(runners.into_make_service()),
+            serve_plain(self.artifacts, Router::new().fallback(artifacts).with_state(desk)),
         )?;
         Ok(())
     }

@@ -10,18 +10,14 @@ use clap::{Arg, ArgMatches, Command};
 const NO_CROSS_NAMESPACE_REFS: &str = "no-cross-namespace-refs";
 
 /// They tune machinery that furrow doesn't have.
-const IDLE_OPTIONS: [&str; 17] = [
+const IDLE_OPTIONS: [&str; 13] = [
     "ca-cert-validity-duration",
     "cert-rotation-check-frequency",
-    "cert-validity-duration",
     "cluster-domain",
     "graceful-shutdown-timeout",
     "http-retry",
     "kube-api-burst",
     "kube-api-qps",
-    "leader-election-lease-duration",
-    "leader-election-renew-deadline",
-    "leader-election-retry-period",
     "quota-retry-delay",
     "quota-retry-jitter-factor",
     "requeue-dependency",
@@ -29,14 +25,10 @@ const IDLE_OPTIONS: [&str; 17] = [
     "runner-grpc-port",
     "runner-rpc-timeout",
 ];
-const IDLE_SWITCHES: [&str; 4] =
-    ["leader-election-release-on-cancel", "quota-retry-enabled", "use-pod-subdomain-resolution", "use-priority-queue"];
+const IDLE_SWITCHES: [&str; 3] = ["quota-retry-enabled", "use-pod-subdomain-resolution", "use-priority-queue"];
 
 /// A switch, the value that can't be honoured, and what to do instead.
-const REFUSED_SWITCHES: [(&str, bool, &str); 2] = [
-    ("watch-all-namespaces", false, "furrow serves every namespace"),
-    ("enable-leader-election", true, "furrow has no leader election: run one replica, with the strategy Recreate"),
-];
+const REFUSED_SWITCHES: [(&str, bool, &str); 1] = [("watch-all-namespaces", false, "furrow serves every namespace")];
 
 /// Variables that are on when they are `1`.
 const REFUSED_VARIABLES: [(&str, &str); 3] = [

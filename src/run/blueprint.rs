@@ -23,7 +23,7 @@ impl Blueprint {
     /// Differs if a runner that was launched from another blueprint, or other settings, must go.
     pub(super) fn fingerprint(&self, endpoint: &Endpoint, defaults: &RunnerDefaults, program: &str) -> String {
         let own = json!([self.template, self.environment.values, self.service_account, self.grace_period_seconds]);
-        let shared = json!([endpoint.url, endpoint.ca, defaults, program, env!("CARGO_PKG_VERSION")]);
+        let shared = json!([endpoint.url, *endpoint.ca.borrow(), defaults, program, env!("CARGO_PKG_VERSION")]);
         Fingerprint::default().add(own.to_string()).add(shared.to_string()).finish_keyed(&self.digest_key)
     }
 }

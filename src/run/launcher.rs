@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use tokio::sync::watch;
+
 use super::{Blueprint, PodLauncher, ProcessLauncher, RunnerDefaults, pod_spec};
 use crate::api::RunnerPodTemplate;
 use crate::conditions::Problem;
@@ -39,9 +41,11 @@ pub fn runner_id(credential: &str) -> String {
 }
 
 /// How runners reach the controller.
+#[derive(Clone)]
 pub struct Endpoint {
     pub url: String,
-    pub ca: String,
+    /// It can be replaced at any time.
+    pub ca: watch::Receiver<String>,
     /// How long a runner without work waits for a controller that doesn't answer.
     pub patience: Duration,
 }
@@ -51,7 +55,7 @@ impl Endpoint {
     pub(super) fn enrol(&self, key: &ObjectKey, work_dir: PathBuf) -> (String, Vec<u8>) {
         let config = RunnerConfig {
             url: format!("{}/v1/{key}", self.url.trim_end_matches('/')),
-            ca: self.ca.clone(),
+            ca: self.ca.borrow().clone(),
             credential: digest::random_token(),
             work_dir,
             patience: self.patience,

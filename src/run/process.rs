@@ -13,6 +13,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::{Blueprint, Endpoint, Health, RUNNER_FAILED, Runner};
 use crate::conditions::Problem;
+use crate::leader::Fence;
 use crate::object_key::ObjectKey;
 
 const CONFIG_FILE: &str = "runner.json";
@@ -33,6 +34,8 @@ pub struct ProcessLauncher {
     pub folder: PathBuf,
     /// Told when a runner exits.
     pub wake: UnboundedSender<ObjectKey>,
+    /// The next leader may have the same folder.
+    pub fence: Fence,
 }
 
 impl ProcessLauncher {
@@ -70,6 +73,7 @@ impl ProcessLauncher {
             );
             return Err(Problem::retry(RUNNER_FAILED, message));
         }
+        self.check_fence()?;
         self.spawn(blueprint, endpoint, fingerprint).map_err(|error| {
             let _ = fs::remove_dir_all(self.folder_of(&blueprint.key));
             Problem::retry(RUNNER_FAILED, format!("can't start the runner: {error}"))
@@ -77,6 +81,7 @@ impl ProcessLauncher {
     }
 
     pub(super) fn retire(&self, key: &ObjectKey) -> Result<(), Problem> {
+        self.check_fence()?;
         let folder = self.folder_of(key);
         let retired = match live_pid(&folder) {
             Some(pid) => fs::write(folder.join(STOPPING_FILE), "").and_then(|()| Ok(kill_process(pid, Signal::TERM)?)),
@@ -104,16 +109,20 @@ impl ProcessLauncher {
         fs::write(folder.join(START_TIME_FILE), start_time(&pid).unwrap_or_default())?;
         fs::write(folder.join(PID_FILE), pid)?;
 
-        let wake = self.wake.clone();
+        let (wake, fence) = (self.wake.clone(), self.fence.clone());
         tokio::spawn(async move {
             let _ = child.wait().await;
             // Not if a new runner has the folder by now: that one has no such file.
-            if folder.join(STOPPING_FILE).exists() {
+            if fence.is_open() && folder.join(STOPPING_FILE).exists() {
                 let _ = fs::remove_dir_all(&folder);
             }
             let _ = wake.send(key);
         });
         Ok(())
+    }
+
+    fn check_fence(&self) -> Result<(), Problem> {
+        self.fence.check().map_err(|deposed| Problem::retry(RUNNER_FAILED, deposed.to_string()))
     }
 
     fn folder_of(&self, key: &ObjectKey) -> PathBuf {

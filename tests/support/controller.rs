@@ -19,6 +19,7 @@ pub struct Controller {
     pub metrics_addr: SocketAddr,
     pub health_addr: SocketAddr,
     dir: PathBuf,
+    data_dir: PathBuf,
     kubeconfig: PathBuf,
     /// Every start so far, since the runners of a killed controller belong to its daemon.
     starts: Mutex<Vec<Daemon>>,
@@ -39,10 +40,25 @@ impl Controller {
             artifact_addr: free_address(),
             metrics_addr: free_address(),
             health_addr: free_address(),
+            data_dir: dir.join("data"),
             dir,
             kubeconfig,
             starts: Mutex::default(),
         }
+    }
+
+    /// A second controller for the same cluster, not yet started, with ports and a log of its own.
+    pub fn replica(&self, shares_data_dir: bool) -> Self {
+        let mut replica =
+            Self::new(self.dir.join(format!("replica-{}", free_address().port())), self.kubeconfig.clone());
+        if shares_data_dir {
+            replica.data_dir = self.data_dir();
+        }
+        replica
+    }
+
+    pub fn with_kubeconfig(self, kubeconfig: PathBuf) -> Self {
+        Self { kubeconfig, ..self }
     }
 
     /// Starts it again after `kill` or `stop`, and waits until it is ready.
@@ -55,11 +71,17 @@ impl Controller {
     /// the harness sets too, such as `--runner-defaults`, replaces the harness's.
     #[track_caller]
     pub fn start_with(&self, flags: &[&str]) {
+        self.start_until("readyz", flags);
+    }
+
+    /// The same, but it waits for this probe.
+    #[track_caller]
+    pub fn start_until(&self, probe: &str, flags: &[&str]) {
         let mut starts = self.starts();
         assert!(!starts.last().is_some_and(Daemon::is_running), "it is running already");
         let daemon = Daemon::start(&self.command(flags), &self.dir.join("controller.log"));
-        let readyz = format!("http://{}/readyz", self.health_addr);
-        daemon.wait_until("it was ready", || matches!(http_get(&readyz), Some((200, _))));
+        let url = format!("http://{}/{probe}", self.health_addr);
+        daemon.wait_until(&format!("/{probe} answered"), || matches!(http_get(&url), Some((200, _))));
         starts.push(daemon);
     }
 
@@ -68,7 +90,7 @@ impl Controller {
         let usual = [
             ("--runner", "process".to_owned()),
             ("--namespace", Self::NAMESPACE.to_owned()),
-            ("--data-dir", path("data")),
+            ("--data-dir", self.data_dir.display().to_string()),
             ("--runner-defaults", path("runner-defaults.yaml")),
             ("--runner-addr", self.runner_addr.to_string()),
             ("--artifact-addr", self.artifact_addr.to_string()),
@@ -120,8 +142,13 @@ impl Controller {
         String::from_utf8(body).unwrap()
     }
 
+    #[track_caller]
+    pub fn is_leading(&self) -> bool {
+        self.metrics().contains("\nfurrow_leader 1\n")
+    }
+
     pub fn data_dir(&self) -> PathBuf {
-        self.dir.join("data")
+        self.data_dir.clone()
     }
 
     /// The pid of an object's runner, if one is running.

@@ -44,11 +44,12 @@ fn logs_are_json_on_request_and_a_source_can_be_shared_across_namespaces() {
 fn a_controller_that_cannot_start_says_why() {
     let dir = scratch();
     std::fs::write(dir.path().join("defaults.yaml"), "lables: {}").unwrap();
-    let faults: [(&[&str], &str); 5] = [
+    let faults: [(&[&str], &str); 6] = [
         (&[], "--runner pod needs --runner-url"),
         (&["--runner-url=https://furrow.test"], "--runner pod needs --runner-image"),
         (&["--runner=process", "--runner-url=http://furrow.test"], "must start with https://"),
         (&["--runner=process", "--runner-defaults=defaults.yaml"], "unknown field `lables`"),
+        (&["--leader-election-lease-duration=20s"], "must be longer than --leader-election-renew-deadline (30s)"),
         (&["--runner-idle=soon"], "soon"),
     ];
     for (flags, words) in faults {

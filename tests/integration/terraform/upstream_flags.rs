@@ -4,7 +4,7 @@ use crate::support::{Run, furrow, scratch};
 
 #[test]
 fn what_cannot_be_honoured_is_refused_by_name() {
-    let flags = ["--watch-all-namespaces=false", "--enable-leader-election"];
+    let flags = ["--watch-all-namespaces=false"];
     let variables =
         ["DISABLE_TF_K8S_BACKEND", "DISABLE_WEBHOOK_TLS_VERIFY", "INSECURE_LOCAL_RUNNER", "RUNNER_POD_IMAGE"];
     let dir = scratch();

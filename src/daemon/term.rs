@@ -1,0 +1,141 @@
+//! One term as leader: wires the controllers together, from empty memory.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use kube::Config;
+use tokio::runtime::{Handle, Runtime};
+use tokio::sync::{mpsc, oneshot};
+
+use super::args::SourceMode;
+use super::desk::{Desk, Services};
+use super::{Args, client};
+use crate::api::GitRepository;
+use crate::leader::Fence;
+use crate::metrics::Metrics;
+use crate::notify::Alerts;
+use crate::rivals::Rival;
+use crate::run::{self, Endpoint, Launcher, Limits, PodLauncher, ProcessLauncher, RunnerDefaults, Runs};
+use crate::source::Artifacts;
+use crate::source::flux::Mirror;
+use crate::terraform::Supply;
+use crate::{schedule, source, terraform};
+
+const SWEEP_EVERY: Duration = Duration::from_secs(300);
+/// Blocking tasks can't be stopped, and only fill caches.
+const WIND_DOWN: Duration = Duration::from_secs(2);
+/// That of a main thread.
+const STACK_SIZE: usize = 8 << 20;
+
+/// What every term starts from.
+pub struct Setup {
+    pub args: Args,
+    pub config: Config,
+    pub namespace: String,
+    pub data_dir: PathBuf,
+    pub defaults: RunnerDefaults,
+    /// `None` if runners are processes.
+    pub runner_image: Option<String>,
+    pub endpoint: Endpoint,
+    pub artifact_url: String,
+    pub desk: Desk,
+}
+
+/// Works until `fence` closes, and closes it on a failure. By the end, every task of the term is gone,
+/// whoever spawned it, as they have a runtime of their own. That also keeps them from delaying a renewal.
+pub async fn serve(setup: Arc<Setup>, fence: Fence) -> anyhow::Result<()> {
+    let (report, ended) = oneshot::channel();
+    let own_fence = fence.clone();
+    let body = move || -> anyhow::Result<()> {
+        let runtime = Runtime::new()?;
+        let result = runtime.block_on(own_fence.guard(Box::pin(work(&setup, &own_fence))));
+        own_fence.close();
+        runtime.shutdown_timeout(WIND_DOWN);
+        result.unwrap_or(Ok(()))
+    };
+    let result = match thread::Builder::new().stack_size(STACK_SIZE).spawn(move || report.send(body())) {
+        Ok(_) => ended.await.context("the controller has panicked").flatten(),
+        Err(error) => Err(error).context("can't start a thread"),
+    };
+    fence.close();
+    result
+}
+
+async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
+    let Setup { args, namespace, data_dir, .. } = setup;
+    let client = client::connect(setup.config.clone(), fence.clone())?;
+    let artifacts = Artifacts::new(data_dir.join("artifacts"), setup.artifact_url.clone())?;
+    let (wake, mut wakes) = mpsc::unbounded_channel();
+    let launcher = match setup.runner_image.clone() {
+        Some(image) => Launcher::Pod(PodLauncher { client: client.clone(), image }),
+        None => Launcher::Process(ProcessLauncher {
+            folder: data_dir.join("runners"),
+            wake: wake.clone(),
+            fence: fence.clone(),
+        }),
+    };
+    let metrics = Arc::new(Metrics::default());
+    let alerts = Arc::new(Alerts::new(client.clone(), &args.alerts, namespace, metrics.clone())?);
+    let events = alerts.events();
+    let limits = Limits {
+        concurrent: args.concurrent.get(),
+        max_runners: args.max_runners.get(),
+        runner_idle: args.runner_idle,
+        creation_timeout: args.runner_creation_timeout,
+    };
+    let shared = (setup.endpoint.clone(), setup.defaults.clone());
+    let runs = Arc::new(Runs::new(client.clone(), launcher, shared, limits, wake, metrics.clone()));
+    let homes = [args.flux_namespaces.as_slice(), std::slice::from_ref(namespace)].concat();
+    let (source_controller, tofu_controller) = (Rival::source_controller(homes.clone()), Rival::tofu_controller(homes));
+    let supply = match args.sources {
+        SourceMode::Builtin => {
+            Supply::Builtin { artifacts: artifacts.clone(), source_controller: source_controller.clone() }
+        }
+        SourceMode::Flux => {
+            let mirror = Mirror::new(data_dir.join("flux"), args.max_artifact_size, args.upstream.artifact_host());
+            Supply::Flux(mirror.context("can't empty the folder flux in --data-dir")?)
+        }
+    };
+    let context = Arc::new(terraform::Context {
+        client: client.clone(),
+        runs: runs.clone(),
+        sources: terraform::Sources::new(supply, args.allows_cross_namespace_refs()),
+        events: events.clone(),
+        alerts: alerts.clone(),
+        metrics: metrics.clone(),
+        tofu_controller: tofu_controller.clone(),
+        options: terraform::Options {
+            namespace: namespace.to_owned(),
+            allow_break_the_glass: args.allow_break_the_glass,
+            hold_first_apply: args.hold_first_apply,
+            plan_timeout: args.plan_timeout,
+            apply_timeout: args.apply_timeout,
+        },
+        memory: terraform::Memory::default(),
+    });
+    let sources = async || {
+        let (client, artifacts, events, metrics) = (client.clone(), artifacts.clone(), events.clone(), metrics.clone());
+        let (work_dir, max_artifact_size) = (data_dir.clone(), args.max_artifact_size);
+        source::run(source::Context { client, artifacts, work_dir, max_artifact_size, events, metrics }).await;
+    };
+    let terraforms = terraform::run(context.clone(), futures::stream::poll_fn(move |task| wakes.poll_recv(task)));
+    setup.desk.lead(Services {
+        fence: fence.clone(),
+        runtime: Handle::current(),
+        runners: run::router(runs),
+        artifacts: artifacts.clone(),
+        metrics: metrics.clone(),
+    });
+
+    tokio::select! {
+        result = schedule::every(SWEEP_EVERY, async || terraform::sweep(&context).await) => result,
+        () = source_controller.defer_to::<GitRepository>(&client, &events, sources), if args.sources == SourceMode::Builtin => {
+            bail!("the source controller has stopped")
+        }
+        () = alerts.run() => bail!("the delivery of alerts has stopped"),
+        () = tofu_controller.work_beside(&client, terraforms) => bail!("the Terraform controller has stopped"),
+    }
+}
