@@ -577,9 +577,16 @@ spec:
                 properties:
                   cron:
                     description: Five fields, as in a CronJob.
+                    maxLength: 256
                     type: string
+                    x-kubernetes-validations:
+                    - message: write five fields (minute, hour, day, month, weekday)
+                        or a word such as @daily, and a time zone in timeZone
+                      rule: self.matches(r'^\s*(@(hourly|daily|midnight|weekly|monthly|yearly|annually)|[-*?,/0-9A-Za-z]+(\s+[-*?,/0-9A-Za-z]+){4})\s*$')
                   timeZone:
                     description: Such as `Europe/Berlin`. The default is UTC.
+                    maxLength: 64
+                    pattern: ^([A-Za-z][-+/_A-Za-z0-9]*)?$
                     type: string
                 required:
                 - cron
@@ -3438,9 +3445,16 @@ spec:
                 properties:
                   cron:
                     description: Five fields, as in a CronJob.
+                    maxLength: 256
                     type: string
+                    x-kubernetes-validations:
+                    - message: write five fields (minute, hour, day, month, weekday)
+                        or a word such as @daily, and a time zone in timeZone
+                      rule: self.matches(r'^\s*(@(hourly|daily|midnight|weekly|monthly|yearly|annually)|[-*?,/0-9A-Za-z]+(\s+[-*?,/0-9A-Za-z]+){4})\s*$')
                   timeZone:
                     description: Such as `Europe/Berlin`. The default is UTC.
+                    maxLength: 64
+                    pattern: ^([A-Za-z][-+/_A-Za-z0-9]*)?$
                     type: string
                 required:
                 - cron

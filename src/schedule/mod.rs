@@ -1,17 +1,25 @@
 //! Work that runs by the clock. tokio-cron-scheduler is used nowhere else.
 
+mod alarms;
+mod cron;
+mod scheduler;
+
 use std::time::Duration;
 
 use anyhow::Context;
-use tokio_cron_scheduler::{Job, JobScheduler};
+use tokio_cron_scheduler::Job;
+
+pub use alarms::Alarms;
+pub use cron::Cron;
+
+use self::scheduler::Scheduler;
 
 /// Runs `work` now and then once each `period`, until dropped. Two runs never overlap.
 pub async fn every(period: Duration, mut work: impl AsyncFnMut()) -> anyhow::Result<()> {
     let (tick, mut ticks) = tokio::sync::mpsc::channel(1);
-    let scheduler = JobScheduler::new().await.context("can't make the scheduler")?;
+    let scheduler = Scheduler::start().await?;
     // A tick that comes while one is waiting is dropped.
     scheduler.add(Job::new_repeated(period, move |_, _| _ = tick.try_send(()))?).await?;
-    scheduler.start().await.context("can't start the scheduler")?;
     loop {
         work().await;
         ticks.recv().await.context("the scheduler has stopped")?;
