@@ -155,6 +155,7 @@ async fn begin(runs: Arc<Runs>, runner: String, order: Arc<Order>) {
         Purpose::Plan => Ok(true),
         Purpose::Apply(approved) => {
             runs.set_view(key, None);
+            runs.raise_shield(key, &runner).await;
             commit::begin_apply(&runs.client, key, run, &runner, approved).await
         }
     };

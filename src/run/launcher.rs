@@ -23,6 +23,8 @@ pub struct Runner {
     pub health: Health,
     /// It has been told to go, whether or not it has ended.
     pub is_retired: bool,
+    /// Drains and autoscalers are told to leave it.
+    pub is_shielded: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -99,6 +101,14 @@ impl Launcher {
         match self {
             Self::Pod(pods) => pods.retire(key).await,
             Self::Process(processes) => processes.retire(key),
+        }
+    }
+
+    /// Keeps drains and autoscalers off the runner, or lets them have it again.
+    pub async fn shield(&self, key: &ObjectKey, runner: &Runner, on: bool) -> Result<(), Problem> {
+        match self {
+            Self::Pod(pods) if runner.is_shielded != on => pods.shield(key, &runner.id, on).await,
+            Self::Pod(_) | Self::Process(_) => Ok(()),
         }
     }
 

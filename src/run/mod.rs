@@ -9,10 +9,12 @@ mod launcher;
 mod order;
 mod pod;
 mod pod_health;
+mod pod_shield;
 mod pod_spec;
 mod process;
 mod queue;
 mod runs;
+mod shielding;
 mod upkeep;
 mod uploads;
 

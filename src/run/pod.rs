@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{Pod, Secret, ServiceAccount};
-use kube::api::{DeleteParams, ListParams, Preconditions};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use kube::api::{DeleteParams, ListParams, Patch, Preconditions};
 use kube::{Api, Client, Resource, ResourceExt};
 
 use super::launcher::Shared;
 use super::pod_spec::{self, CONFIG_KEY, FINGERPRINT_ANNOTATION, ID_ANNOTATION, Identity};
-use super::{Blueprint, Health, RUNNER_FAILED, Runner, pod_health};
+use super::{Blueprint, Health, RUNNER_FAILED, Runner, pod_health, pod_shield};
 use crate::api::DEFAULT_SERVICE_ACCOUNT;
 use crate::api_error;
 use crate::conditions::Problem;
-use crate::live::post_params;
+use crate::live::{patch_params, post_params};
 use crate::object_key::{ObjectKey, check_name};
 use crate::store::{self, Role};
 
@@ -33,6 +34,7 @@ impl PodLauncher {
                 fingerprint: annotation(FINGERPRINT_ANNOTATION),
                 health: pod_health::of(&pod),
                 is_retired: pod.metadata.deletion_timestamp.is_some(),
+                is_shielded: pod_shield::is_on(&pod),
             }
         }))
     }
@@ -56,6 +58,7 @@ impl PodLauncher {
         fingerprint: &str,
     ) -> Result<(), Problem> {
         let key = &blueprint.key;
+        pod_spec::check(&blueprint.template.spec)?;
         let (id, config) = shared.endpoint.enrol(key, pod_spec::work_dir(key));
         let identity = Identity { id: &id, fingerprint };
         let pod = pod_spec::build(blueprint, &shared.defaults, &self.image, &identity);
@@ -89,6 +92,27 @@ impl PodLauncher {
         }
         let deleted = self.pods(key).delete(&pod.name_any(), &params).await;
         api_error::found(deleted).map(drop).map_err(failed("delete the runner pod"))
+    }
+
+    /// The pod is changed last, so a change that was cut short is made again.
+    pub(super) async fn shield(&self, key: &ObjectKey, id: &str, on: bool) -> Result<(), Problem> {
+        let is_due =
+            |pod: &Pod| pod.annotations().get(ID_ANNOTATION).is_some_and(|it| it == id) && pod_shield::is_on(pod) != on;
+        let Some(pod) = self.own_pod(key).await?.filter(is_due) else { return Ok(()) };
+        let budgets = Api::<PodDisruptionBudget>::namespaced(self.client.clone(), &key.namespace);
+        let budgeted = if on {
+            match budgets.create(&post_params(), &pod_shield::budget(key, id, &pod)).await {
+                Err(error) if api_error::is_conflict(&error) => Ok(()),
+                created => created.map(drop).map_err(failed("create the runner's PodDisruptionBudget")),
+            }
+        } else {
+            let deleted = budgets.delete(&pod_shield::budget_name(key, id), &DeleteParams::default()).await;
+            api_error::found(deleted).map(drop).map_err(failed("delete the runner's PodDisruptionBudget"))
+        };
+        // The annotations help without a budget, and a budget that is left covers nothing without the label.
+        let patch = Patch::Merge(pod_shield::patch(&pod, id, on));
+        let patched = self.pods(key).patch_metadata(&pod.name_any(), &patch_params(), &patch).await;
+        api_error::found(patched).map_err(failed("mark the runner pod")).and(budgeted)
     }
 
     pub(super) async fn service_account(

@@ -1,7 +1,7 @@
 //! The runner pod, from furrow's own needs, the operator's defaults and the object's template.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use k8s_openapi::api::core::v1::{
     Capabilities, Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, ObjectFieldSelector, Pod, PodSpec,
@@ -9,8 +9,9 @@ use k8s_openapi::api::core::v1::{
 };
 use kube::api::ObjectMeta;
 
-use super::{Blueprint, RunnerDefaults};
+use super::{Blueprint, RUNNER_FAILED, RunnerDefaults, pod_shield};
 use crate::api::RunnerPodSpec;
+use crate::conditions::Problem;
 use crate::object_key::ObjectKey;
 use crate::store::Role;
 use crate::text::{LONGEST_LABEL, LONGEST_NAME, fit_name};
@@ -52,6 +53,25 @@ pub fn lasting_folders(template: &RunnerPodSpec) -> Vec<String> {
     let lasts = |volume: &&Volume| volume.empty_dir.is_none() && volume.ephemeral.is_none();
     let is_lasting = |mount: &&VolumeMount| template.volumes.iter().filter(lasts).any(|it| it.name == mount.name);
     template.volume_mounts.iter().filter(is_lasting).map(|mount| mount.mount_path.clone()).collect()
+}
+
+/// Refuses a template that hides the runner's program or its credential. It would never connect, or say why.
+pub fn check(template: &RunnerPodSpec) -> Result<(), Problem> {
+    let own = [(BINARY_VOLUME, BINARY_FOLDER, "furrow"), (CONFIG_VOLUME, CONFIG_FOLDER, CONFIG_KEY)];
+    let hides_own = |mount: &&VolumeMount| {
+        let path = Path::new(&mount.mount_path);
+        own.iter().any(|(volume, folder, file)| {
+            mount.name != *volume && (path == Path::new(folder) || path == Path::new(folder).join(file))
+        })
+    };
+    let taken = match template.volume_mounts.iter().find(hides_own) {
+        Some(mount) => format!("the path {}", mount.mount_path),
+        None if template.volumes.iter().any(|it| it.name == CONFIG_VOLUME) => {
+            format!("the volume name {CONFIG_VOLUME}")
+        }
+        None => return Ok(()),
+    };
+    Err(Problem::retry(RUNNER_FAILED, format!("spec.runnerPodTemplate uses {taken}, which furrow needs for itself")))
 }
 
 pub fn build(blueprint: &Blueprint, defaults: &RunnerDefaults, own_image: &str, identity: &Identity) -> Pod {
@@ -105,8 +125,10 @@ fn metadata(blueprint: &Blueprint, defaults: &RunnerDefaults, identity: &Identit
     let labels = (conventional.map(pair).into_iter())
         .chain(defaults.labels.clone())
         .chain(template.labels.clone())
-        .chain(own.labels.unwrap_or_default());
-    let annotations = ([("kubectl.kubernetes.io/default-container", MAIN_CONTAINER)].map(pair).into_iter())
+        .chain(own.labels.unwrap_or_default())
+        .filter(|(name, _)| name != pod_shield::LABEL);
+    let hints = [("kubectl.kubernetes.io/default-container", MAIN_CONTAINER), (pod_shield::SAFE_TO_EVICT, "true")];
+    let annotations = (hints.map(pair).into_iter())
         .chain(defaults.annotations.clone())
         .chain(template.annotations.clone())
         .chain(own.annotations.unwrap_or_default())

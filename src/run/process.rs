@@ -49,7 +49,7 @@ impl ProcessLauncher {
         };
         let title = format!("process (log: {})", folder.join(LOG_FILE).display());
         // One that has ended leaves a folder, which only retiring it again is sure to remove.
-        Some(Runner { id, title, fingerprint, is_retired: health == Health::Stopping, health })
+        Some(Runner { id, title, fingerprint, is_retired: health == Health::Stopping, is_shielded: false, health })
     }
 
     pub(super) fn list(&self) -> Vec<ObjectKey> {

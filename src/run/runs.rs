@@ -142,6 +142,7 @@ impl Runs {
         end_after_run: bool,
     ) -> Result<Option<Duration>, Problem> {
         let now = Timestamp::now();
+        self.tend_shield(key, queue, runner, is_applying).await;
         let idle_since = self.note_runner(key, runner, queue.run.is_none() && !is_applying, now);
         let order = queue.run.as_ref().map(|run| &run.order);
         let wanted = order.map(|order| self.launcher.fingerprint(&order.blueprint, &self.shared));

@@ -200,6 +200,7 @@ pub fn runner(health: Health) -> Runner {
         fingerprint: String::new(),
         health,
         is_retired: false,
+        is_shielded: false,
     }
 }
 

@@ -192,6 +192,31 @@ fn nothing_overrides_the_labels_and_annotations_that_furrow_finds_its_runners_by
 }
 
 #[test]
+fn a_new_runner_holds_up_no_drain_and_cannot_pass_for_an_applying_one() {
+    let pod = pod(&blueprint(json!({"metadata": {"labels": {pod_shield::LABEL: "0123456789abcdef"}}})), json!({}));
+    assert!(pod["metadata"]["labels"][pod_shield::LABEL].is_null());
+    assert_eq!(pod["metadata"]["annotations"][pod_shield::SAFE_TO_EVICT], "true");
+}
+
+#[test]
+fn a_template_reaches_no_field_that_pod_security_exempts_by_or_that_shares_the_host() {
+    let asked =
+        json!({"runtimeClassName": "exempt", "hostNetwork": true, "hostPID": true, "hostIPC": true, "nodeName": "a"});
+    assert_eq!(spec(asked, json!({})), spec(json!({}), json!({})));
+}
+
+#[test]
+fn a_template_that_hides_furrows_own_files_is_refused_by_name() {
+    let refusal = |template| check(&from_value(template).unwrap()).err().map(|problem| problem.message);
+    let mounting = |path: &str| refusal(json!({"volumeMounts": [{"name": "mine", "mountPath": path}]}));
+    for path in ["/furrow/bin", "/furrow//config/", "/furrow/config/runner.json"] {
+        assert!(mounting(path).unwrap().contains(path));
+    }
+    assert!(refusal(json!({"volumes": [{"name": CONFIG_VOLUME}]})).unwrap().contains(CONFIG_VOLUME));
+    assert_eq!([mounting("/tmp"), mounting("/furrow/mine")], [None, None]);
+}
+
+#[test]
 fn each_runner_mounts_a_secret_of_its_own() {
     let (key, spec) = (ObjectKey::new("team", "app"), spec(json!({}), json!({})));
     assert_eq!(entries(&spec["volumes"], "name", CONFIG_VOLUME)[0]["secret"]["secretName"], IDENTITY.secret_name(&key));

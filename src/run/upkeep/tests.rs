@@ -40,6 +40,7 @@ fn upkeep(phase: Option<Phase>, facts: &[Fact]) -> Upkeep {
         fingerprint: "fit".into(),
         health: Health::Running,
         is_retired: false,
+        is_shielded: false,
     };
     let (mut place, mut contact) = (Place::default(), None);
     let (mut has_runner, mut has_place, mut end_after_run) = (true, true, false);
