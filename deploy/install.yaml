@@ -6191,11 +6191,24 @@ rules:
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get]
-  # Runners.
+  # Runners, and what keeps an applying one from being evicted.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch, create, delete]
-  # State locks.
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [create, delete]
+  # To see that one is being deleted, and to select by their labels.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [furrow.dev]
+    resources: [notifiers, clusternotifiers, planpolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [furrow.dev]
+    resources: [notifiers/status, clusternotifiers/status, planpolicies/status]
+    verbs: [update, patch]
+  # State locks, and leader election.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, create, update]
@@ -6258,7 +6271,6 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/version: "0.1.0"
 spec:
-  # There is no leader election: never two at once.
   replicas: 1
   strategy:
     type: Recreate
@@ -6273,6 +6285,7 @@ spec:
         app.kubernetes.io/name: furrow
         app.kubernetes.io/version: 0.1.0
       annotations:
+        furrow.dev/leader-election: "true"
         furrow.dev/runner-defaults: ed8c6a9e707df95b7946d28edf02f532e4d5824e16c975c053737b9fed4a4962
     spec:
       serviceAccountName: furrow
@@ -6302,6 +6315,8 @@ spec:
             - "--runner-url=https://furrow.furrow-system.svc:9443"
             - --runner-idle=15m
             - --runner-creation-timeout=5m
+            - --plan-timeout=1h
+            - --apply-timeout=12h
             - --runner-defaults=/etc/furrow/runner-defaults.yaml
             - --max-runners=50
           ports:

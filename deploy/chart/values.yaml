@@ -15,6 +15,11 @@ crds:
   gitRepository: auto
 
 controller:
+  # One leads, and the others stand by.
+  replicas: 1
+  # auto: RollingUpdate once Helm sees that the running pods elect a leader, and Recreate until then.
+  # A renderer that can't see the cluster can't tell: say RollingUpdate when they do (docs/install.md).
+  strategy: auto
   # Runs at once.
   concurrent: 4
   # Lets a Terraform object name a source in another namespace.
@@ -42,6 +47,8 @@ controller:
   nodeSelector: {}
   tolerations: []
   affinity: {}
+  # Empty spreads several replicas over nodes and zones where it can.
+  topologySpreadConstraints: []
   priorityClassName: ""
 
 runner:
@@ -53,6 +60,9 @@ runner:
   idle: 15m
   # How long a runner may take to start.
   creationTimeout: 5m
+  # How long a plan and an apply may take, unless their object says. 0s is no limit.
+  planTimeout: 1h
+  applyTimeout: 12h
   max: 50
   # The account that objects name as serviceAccountName. It is made if any of these is set,
   # unless `create` is false, and it outlives the release.
@@ -80,5 +90,34 @@ runner:
     nodeSelector: {}
     # Name to string.
     env: {}
+
+networkPolicy:
+  # Makes the controller's, and those for the namespaces named below, which must exist.
+  enabled: false
+  # NetworkPolicyPeers that may read /metrics.
+  metricsFrom:
+    - namespaceSelector: {}
+  # Namespaces with Terraform objects. Their runners reach the controller, DNS and runnerEgress, and nothing reaches them.
+  runnerNamespaces: []
+  # NetworkPolicyEgressRules for registries, modules, backends and clouds.
+  runnerEgress:
+    - ports: [{port: 443}]
+  # Lets the controller reach source-controller and notification-controller there, past Flux's own policies.
+  fluxNamespace: ""
+
+monitoring:
+  # For the Prometheus Operator. `labels` are those that your Prometheus selects by.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+  rules:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
 
 # Most of tofu-controller's values are taken too: see docs/migrating.md.

@@ -1,5 +1,6 @@
 //! The chart and install.yaml: what they render, and what they do to a real API server.
 
+mod availability;
 mod migration;
 
 use std::fs;
@@ -55,9 +56,11 @@ fn pod_template(flags: &[&str]) -> Value {
     of_kind(&template(flags).arg(IMAGE).succeeds(), "Deployment")[0]["spec"]["template"].take()
 }
 
+/// Those that other controllers serve too.
 fn rendered_crds(flags: &[&str]) -> Vec<String> {
     let crds = of_kind(&template(flags).arg(IMAGE).succeeds(), "CustomResourceDefinition");
-    crds.iter().map(|crd| crd["metadata"]["name"].as_str().unwrap().to_owned()).collect()
+    let shared = crds.iter().filter(|crd| crd["spec"]["group"] != "furrow.dev");
+    shared.map(|crd| crd["metadata"]["name"].as_str().unwrap().to_owned()).collect()
 }
 
 #[test]
@@ -79,7 +82,7 @@ fn the_generated_files_are_up_to_date() {
 fn install_yaml_has_the_types_crds_and_tells_every_tool_to_keep_them() {
     let shipped = of_kind(&fs::read_to_string(install_yaml()).unwrap(), "CustomResourceDefinition");
     let types = documents(&furrow().arg("crds").succeeds());
-    assert_eq!((shipped.len(), types.len()), (2, 2));
+    assert!(shipped.len() == types.len() && types.len() >= 2);
 
     for (shipped, from_types) in shipped.iter().zip(&types) {
         assert!(same(&shipped["spec"], &from_types["spec"]), "{} differs", shipped["metadata"]["name"]);
@@ -129,6 +132,7 @@ fn values_become_flags_that_the_controller_has() {
     let pod = pod_template(&[
         "--set=controller.allowCrossNamespaceRefs=true,runner.idle=1h30m,image.tag=v7",
         "--set=controller.allowBreakTheGlass=true,controller.holdFirstApply=true,sources=flux",
+        "--set=runner.planTimeout=0s,runner.applyTimeout=3h",
     ]);
     let arguments = Vec::<String>::deserialize(&pod["spec"]["containers"][0]["args"]).unwrap();
     for expected in [
@@ -137,6 +141,8 @@ fn values_become_flags_that_the_controller_has() {
         "--hold-first-apply",
         "--sources=flux",
         "--runner-idle=1h30m",
+        "--plan-timeout=0s",
+        "--apply-timeout=3h",
         "--runner-image=registry.test/furrow:v7",
         "--runner-url=https://furrow.ops.svc:9443",
     ] {
@@ -173,7 +179,7 @@ struct Target {
 impl Target {
     fn new() -> Self {
         let target = Self { cluster: Cluster::without_controller(), dir: scratch() };
-        target.kubectl(&["delete", "crd", TERRAFORMS, GIT_REPOSITORIES]);
+        target.kubectl(&["delete", "crd", "--all"]);
         target
     }
 

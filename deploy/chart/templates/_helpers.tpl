@@ -25,6 +25,28 @@ app.kubernetes.io/component: runner
 {{- if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end }}
 {{- end }}
 
+{{/* Not empty unless the controller's arguments turn leader election off. */}}
+{{- define "furrow.elects" -}}
+{{- $arguments := (include "furrow.controller" . | fromYaml).extraArgs | default list | join " " }}
+{{- if not (regexMatch "(?i)--enable-leader-election=(f|n|0|off)" $arguments) }}true{{ end }}
+{{- end }}
+
+{{/* A pod without leader election, such as those of the first release, must be gone before another starts. */}}
+{{- define "furrow.strategy" -}}
+{{- $live := lookup "apps/v1" "Deployment" .Release.Namespace "furrow" }}
+{{- $elects := dig "spec" "template" "metadata" "annotations" "furrow.dev/leader-election" "" $live }}
+{{- $isRolledOut := and
+  (eq (dig "status" "observedGeneration" 0 $live | int) (dig "metadata" "generation" 0 $live | int))
+  (eq (dig "status" "updatedReplicas" 0 $live | int) (dig "status" "replicas" 0 $live | int))
+}}
+{{- $choice := .Values.controller.strategy | default "auto" }}
+{{- if not (include "furrow.elects" .) }}Recreate
+{{- else if ne $choice "auto" }}{{ $choice }}
+{{- else if and $elects (or $isRolledOut (eq (dig "spec" "strategy" "type" "" $live) "RollingUpdate")) }}RollingUpdate
+{{- else }}Recreate
+{{- end }}
+{{- end }}
+
 {{/* The file behind --runner-defaults. Values allow `cpu: 2`; the file has strings. */}}
 {{- define "furrow.runnerDefaults" -}}
 {{- $defaults := deepCopy (.Values.runner.defaults | default dict) }}

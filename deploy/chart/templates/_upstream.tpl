@@ -7,6 +7,10 @@
 {{- range $name := $same }}
   {{- if hasKey $.Values $name }}{{ $_ := set $controller $name (get $.Values $name) }}{{ end }}
 {{- end }}
+{{- if hasKey .Values "replicaCount" }}{{ $_ := set $controller "replicas" .Values.replicaCount }}{{ end }}
+{{- with .Values.certValidityDuration }}
+  {{- $_ := set $controller "extraArgs" (append ($controller.extraArgs | default list) (print "--cert-validity-duration=" .)) }}
+{{- end }}
 {{- with .Values.concurrency }}{{ $_ := set $controller "concurrent" . }}{{ end }}
 {{- with .Values.resources }}{{ $_ := set $controller "resources" (mergeOverwrite ($controller.resources | default dict) .) }}{{ end }}
 {{- with .Values.eventsAddress }}
@@ -23,7 +27,6 @@
 {{- $values := toYaml .Values | fromYaml }}
 {{- $env := $values.extraEnv | default dict }}
 {{- $rules := list
-  (list (ne (dig "replicaCount" 1 $values | int) 1) "replicaCount must be 1: furrow has no leader election")
   (list (not (dig "watchAllNamespaces" true $values)) "watchAllNamespaces=false: furrow serves every namespace")
   (list (not (dig "rbac" "create" true $values)) "rbac.create=false: the chart always makes the controller's ClusterRole")
   (list (not (dig "serviceAccount" "create" true $values)) "serviceAccount.create=false: the chart always makes the ServiceAccount furrow")
@@ -53,7 +56,7 @@
 
 {{/* The names of those that are set and have no effect. */}}
 {{- define "furrow.idleUpstreamValues" -}}
-{{- $idle := pick .Values "caCertValidityDuration" "certRotationCheckFrequency" "certValidityDuration" "clusterDomain" "eventsAddress" "kubeAPIBurst" "kubeAPIQPS" "terminationGracePeriodSeconds" "usePodSubdomainResolution" "usePriorityQueue" | keys }}
+{{- $idle := pick .Values "caCertValidityDuration" "certRotationCheckFrequency" "clusterDomain" "eventsAddress" "kubeAPIBurst" "kubeAPIQPS" "terminationGracePeriodSeconds" "usePodSubdomainResolution" "usePriorityQueue" | keys }}
 {{- if .Values.runner.grpc }}{{ $idle = append $idle "runner.grpc" }}{{ end }}
 {{- sortAlpha $idle | join ", " }}
 {{- end }}

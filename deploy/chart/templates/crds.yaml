@@ -13,7 +13,7 @@ every object of its kind, so each tool that might is told not to.
 {{- if trim $document }}
 {{- $crd := fromYaml $document }}
 {{- $plural := $crd.spec.names.plural }}
-{{- if get $wanted $plural }}
+{{- if or (get $wanted $plural) (eq $crd.spec.group "furrow.dev") }}
 {{- $_ := merge $crd.metadata (dict "annotations" $keep "labels" (dict "furrow.dev/crd" $plural)) }}
 ---
 {{ toYaml $crd }}

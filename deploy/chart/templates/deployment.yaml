@@ -1,9 +1,15 @@
 {{- include "furrow.refuseUpstreamValues" . }}
 {{- $controller := include "furrow.controller" . | fromYaml }}
 {{- $runner := .Values.runner }}
+{{- $replicas := dig "replicas" 1 $controller | int }}
+{{- $elects := include "furrow.elects" . }}
+{{- if and (gt $replicas 1) (not $elects) }}
+  {{- fail "More than one replica needs leader election: remove --enable-leader-election=false from controller.extraArgs" }}
+{{- end }}
+{{- $strategy := include "furrow.strategy" . }}
 {{- $host := printf "furrow.%s.svc" .Release.Namespace }}
 {{- /* The controller reads its runner defaults once, so a change must restart it. */}}
-{{- $restart := dict "furrow.dev/runner-defaults" (include "furrow.runnerDefaults" . | sha256sum) -}}
+{{- $own := dict "furrow.dev/runner-defaults" (include "furrow.runnerDefaults" . | sha256sum) "furrow.dev/leader-election" $elects -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -12,10 +18,12 @@ metadata:
   labels:
     {{- include "furrow.labels" . | nindent 4 }}
 spec:
-  # There is no leader election: never two at once.
-  replicas: 1
+  replicas: {{ $replicas }}
   strategy:
-    type: Recreate
+    type: {{ $strategy }}
+    {{- if eq $strategy "RollingUpdate" }}
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
   selector:
     matchLabels:
       {{- include "furrow.selector" . | nindent 6 }}
@@ -24,7 +32,7 @@ spec:
       labels:
         {{- merge (include "furrow.labels" . | fromYaml) ($controller.podLabels | default dict) | toYaml | nindent 8 }}
       annotations:
-        {{- merge $restart ($controller.podAnnotations | default dict) | toYaml | nindent 8 }}
+        {{- merge $own ($controller.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       serviceAccountName: furrow
       # A Service named furrow would fill the environment with FURROW_* variables.
@@ -53,6 +61,12 @@ spec:
             - {{ print "--runner-url=" ($runner.url | default (printf "https://%s:9443" $host)) | quote }}
             - --runner-idle={{ $runner.idle }}
             - --runner-creation-timeout={{ $runner.creationTimeout }}
+            {{- with $runner.planTimeout }}
+            - --plan-timeout={{ . }}
+            {{- end }}
+            {{- with $runner.applyTimeout }}
+            - --apply-timeout={{ . }}
+            {{- end }}
             - --runner-defaults=/etc/furrow/runner-defaults.yaml
             - --max-runners={{ int $runner.max }}
             {{- if $controller.allowCrossNamespaceRefs }}
@@ -111,8 +125,36 @@ spec:
         {{- with $controller.volumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" }}
       {{- with get $controller $key }}
       {{- dict $key . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
+      {{- if and (gt $replicas 1) (not $controller.topologySpreadConstraints) }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "furrow.selector" $ | nindent 14 }}
+        {{- end }}
+      {{- end }}
+{{- /* With one replica it could only block a drain. */}}
+{{- if gt $replicas 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: furrow
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "furrow.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "furrow.selector" . | nindent 6 }}
+{{- end }}

@@ -46,11 +46,24 @@ rules:
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get]
-  # Runners.
+  # Runners, and what keeps an applying one from being evicted.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch, create, delete]
-  # State locks.
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [create, delete]
+  # To see that one is being deleted, and to select by their labels.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [furrow.dev]
+    resources: [notifiers, clusternotifiers, planpolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [furrow.dev]
+    resources: [notifiers/status, clusternotifiers/status, planpolicies/status]
+    verbs: [update, patch]
+  # State locks, and leader election.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, create, update]

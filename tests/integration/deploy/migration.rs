@@ -15,7 +15,7 @@ fn with_values(values: Value) -> (TempDir, String) {
 #[test]
 fn upstreams_usual_values_take_effect() {
     let (_dir, values) = with_values(json!({
-        "replicaCount": 1, "concurrency": 24, "allowCrossNamespaceRefs": true, "allowBreakTheGlass": true,
+        "replicaCount": 2, "certValidityDuration": "6h0m", "concurrency": 24, "allowCrossNamespaceRefs": true, "allowBreakTheGlass": true,
         "watchAllNamespaces": true, "logLevel": "debug", "logEncoding": "console", "eventsAddress": "http://events.test/",
         "kubeAPIQPS": 50, "caCertValidityDuration": "168h0m", "terminationGracePeriodSeconds": 250,
         "extraEnv": {"HTTPS_PROXY": "http://proxy.test", "N": 10_000_000}, "resources": {"limits": {"memory": "2Gi"}},
@@ -27,10 +27,12 @@ fn upstreams_usual_values_take_effect() {
     }));
     let rendered = template(&[IMAGE, &values]).succeeds();
     let pod = of_kind(&rendered, "Deployment")[0]["spec"]["template"]["spec"].take();
+    assert_eq!(of_kind(&rendered, "Deployment")[0]["spec"]["replicas"], 2);
     let container = &pod["containers"][0];
     let arguments = Vec::<String>::deserialize(&container["args"]).unwrap();
     let expected = "--concurrent=24 --allow-cross-namespace-refs --allow-break-the-glass --log-level=debug \
-                    --log-encoding=console --events-addr=http://events.test/ --runner-creation-timeout=7m0s";
+                    --log-encoding=console --events-addr=http://events.test/ --runner-creation-timeout=7m0s \
+                    --cert-validity-duration=6h0m";
     for flag in expected.split(' ') {
         assert!(arguments.iter().any(|argument| argument == flag), "{flag} is not in {arguments:?}");
     }
@@ -59,7 +61,6 @@ fn upstreams_usual_values_take_effect() {
 #[test]
 fn values_that_cannot_be_honoured_are_all_refused_by_name() {
     let values = [
-        "replicaCount=3",
         "watchAllNamespaces=false",
         "rbac.create=false",
         "serviceAccount.create=false",
