@@ -1,3 +1,4 @@
+mod examples;
 mod rules;
 mod windows;
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::{Cluster, Namespace, Repo, checkout, is_ready, scratch};
+use crate::support::{Cluster, Namespace, Repo, Run, checkout, is_ready, scratch};
 
 const PLACEHOLDER_URL: &str = "https://git.example.com/team/furrow.git";
 
@@ -103,4 +103,13 @@ fn manual_approval_makes_and_rotates_its_password_only_when_approved() {
 
     ns.patch("Terraform", MANUAL, json!({"spec": {"approvePlan": rotation}}));
     assert_ne!(wait_for_password(&ns, &rotation), password);
+}
+
+/// What they do to plans is tested beside `policy`.
+#[test]
+fn the_api_server_takes_the_policies() {
+    let mut kubectl = Cluster::shared().kubectl();
+    let created =
+        kubectl.args(["create", "--dry-run=server", "-f"]).arg(checkout().join("examples/policies")).succeeds();
+    assert_eq!(created.lines().filter(|line| line.starts_with("planpolicy.furrow.dev/")).count(), 5, "{created}");
 }
