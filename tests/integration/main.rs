@@ -8,6 +8,7 @@ mod deploy;
 mod dev;
 mod examples;
 mod install;
+mod monitoring;
 mod schemas;
 mod source;
 mod terraform;
