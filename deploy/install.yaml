@@ -6156,6 +6156,264 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+# Source: furrow/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    furrow.dev/crd: planpolicies
+  name: planpolicies.furrow.dev
+spec:
+  group: furrow.dev
+  names:
+    kind: PlanPolicy
+    plural: planpolicies
+    singular: planpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Rules for the plans of Terraform objects, and windows for their
+          applies.
+        properties:
+          spec:
+            description: Rules for plans, and windows for applies.
+            properties:
+              namespaceSelector:
+                description: The namespaces that it binds, by their labels. The default
+                  is all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: A label selector requirement is a selector that
+                        contains values, a key, and an operator that relates the key
+                        and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: operator represents a key's relationship to
+                            a set of values. Valid operators are In, NotIn, Exists
+                            and DoesNotExist.
+                          type: string
+                        values:
+                          description: values is an array of string values. If the
+                            operator is In or NotIn, the values array must be non-empty.
+                            If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: matchLabels is a map of {key,value} pairs. A single
+                      {key,value} in the matchLabels map is equivalent to an element
+                      of matchExpressions, whose key field is "key", the operator
+                      is "In", and the values array contains only "value". The requirements
+                      are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: an operator is In or NotIn with values, or Exists or DoesNotExist
+                    without
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    e.operator in (has(e.values) && size(e.values) > 0 ? [''In'',
+                    ''NotIn''] : [''Exists'', ''DoesNotExist'']))'
+              rules:
+                description: What a plan may not do.
+                items:
+                  description: A test of a plan.
+                  properties:
+                    action:
+                      description: '`hold` needs the plan''s id as approval, even
+                        under `auto`. `deny` never applies it.'
+                      enum:
+                      - hold
+                      - deny
+                      type: string
+                    expression:
+                      description: CEL over `plan`, `changes`, `resource` and `object`.
+                        True triggers the rule.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    message:
+                      description: Tells the object's owner what is wrong.
+                      maxLength: 512
+                      type: string
+                    name:
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                  required:
+                  - action
+                  - expression
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              selector:
+                description: The Terraform objects that it binds, by their labels.
+                  The default is all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: A label selector requirement is a selector that
+                        contains values, a key, and an operator that relates the key
+                        and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: operator represents a key's relationship to
+                            a set of values. Valid operators are In, NotIn, Exists
+                            and DoesNotExist.
+                          type: string
+                        values:
+                          description: values is an array of string values. If the
+                            operator is In or NotIn, the values array must be non-empty.
+                            If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: matchLabels is a map of {key,value} pairs. A single
+                      {key,value} in the matchLabels map is equivalent to an element
+                      of matchExpressions, whose key field is "key", the operator
+                      is "In", and the values array contains only "value". The requirements
+                      are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: an operator is In or NotIn with values, or Exists or DoesNotExist
+                    without
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    e.operator in (has(e.values) && size(e.values) > 0 ? [''In'',
+                    ''NotIn''] : [''Exists'', ''DoesNotExist'']))'
+              windows:
+                description: When an apply may begin.
+                items:
+                  description: A period that comes again and again.
+                  properties:
+                    cron:
+                      description: 'When it begins: five fields, as in a CronJob.'
+                      maxLength: 256
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write five fields (minute, hour, day, month, weekday)
+                          or a word such as @daily, and a time zone in timeZone
+                        rule: self.matches(r'^\s*(@(hourly|daily|midnight|weekly|monthly|yearly|annually)|[-*?,/0-9A-Za-z]+(\s+[-*?,/0-9A-Za-z]+){4})\s*$')
+                    duration:
+                      description: How long it lasts, such as `8h`.
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(s|m|h))+$
+                      type: string
+                    timeZone:
+                      description: Such as `Europe/Berlin`. The default is UTC.
+                      maxLength: 64
+                      pattern: ^([A-Za-z][-+/_A-Za-z0-9]*)?$
+                      type: string
+                    type:
+                      description: An apply begins in no `deny` window, and in one
+                        of the policy's `allow` windows if it has any.
+                      enum:
+                      - allow
+                      - deny
+                      type: string
+                  required:
+                  - cron
+                  - duration
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            properties:
+              conditions:
+                description: '`Ready` is false while a rule, window or selector can''t
+                  be read, and names it.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              observedGeneration:
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: PlanPolicy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
 
 ---
 # Source: furrow/templates/rbac.yaml
