@@ -3,16 +3,18 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 use std::{env, fs};
 
 use serde_json::json;
+use tempfile::TempDir;
+use tokio::sync::RwLock;
 
 use crate::support::{Namespace, Run, checkout, kubectl, scratch, tool};
 
 pub const IMAGE: &str = "furrow.test/furrow:test";
-const NAMESPACE: &str = "furrow-system";
+pub const NAMESPACE: &str = "furrow-system";
 /// Pods and the AWS provider start slowly on a small machine.
 pub const PATIENCE: Duration = Duration::from_secs(240);
 
@@ -28,13 +30,25 @@ fn kubeconfig() -> PathBuf {
     env::var_os("KUBECONFIG").unwrap().into()
 }
 
-/// A fresh namespace, with no `tf-runner` account, that furrow is watching.
+static CONTROLLER: RwLock<()> = RwLock::const_new(());
+
+/// A fresh namespace, with no `tf-runner` account, that furrow is watching. A test may have only one.
 pub fn namespace() -> Namespace {
+    namespace_holding(CONTROLLER.blocking_read())
+}
+
+/// The same for a test that disturbs the controller: no other runs while it exists.
+pub fn sole_namespace() -> Namespace {
+    namespace_holding(CONTROLLER.blocking_write())
+}
+
+fn namespace_holding(turn: impl Send + Sync + 'static) -> Namespace {
     static INSTALLED: OnceLock<Result<(), String>> = OnceLock::new();
     if let Err(error) = INSTALLED.get_or_init(install) {
         panic!("{error}\n{}", controller_log());
     }
-    Namespace::create(&kubeconfig()).with_timeout(PATIENCE).with_logs(|ns| {
+    Namespace::create(&kubeconfig()).with_timeout(PATIENCE).with_logs(move |ns| {
+        let _held = &turn;
         let runners = logs(ns.name(), "app.kubernetes.io/name=tf-runner");
         format!("--- controller\n{}--- runners\n{runners}", controller_log())
     })
@@ -56,11 +70,18 @@ fn install() -> Result<(), String> {
     });
     let dir = scratch();
     fs::write(dir.path().join("values.json"), values.to_string()).unwrap();
-    let mut helm = tool("helm");
-    helm.current_dir(dir.path()).env("HELM_CACHE_HOME", dir.path());
-    helm.args(["install", "furrow", "--namespace", NAMESPACE, "--values", "values.json", "--wait", "--timeout", "3m"]);
-    let output = helm.arg(checkout().join("deploy/chart")).output().unwrap();
+    let output = helm("install").current_dir(dir.path()).args(["--values", "values.json"]).output().unwrap();
     output.status.success().then_some(()).ok_or_else(|| String::from_utf8_lossy(&output.stderr).into_owned())
+}
+
+/// Installs or upgrades the release, and waits until it is ready.
+pub fn helm(verb: &str) -> Command {
+    static CACHE: LazyLock<TempDir> = LazyLock::new(scratch);
+    let mut helm = tool("helm");
+    helm.env("KUBECONFIG", kubeconfig()).env("HELM_CACHE_HOME", CACHE.path());
+    helm.args([verb, "furrow", "--namespace", NAMESPACE, "--wait", "--timeout", "3m"]);
+    helm.arg(checkout().join("deploy/chart"));
+    helm
 }
 
 /// `kubectl`, once the pod's status says that it runs. That can be after its first job has ended.

@@ -7,3 +7,4 @@ mod ec2;
 mod installation;
 mod modules;
 mod runner_pod;
+mod survival;

@@ -6,7 +6,7 @@ use crate::installation::{assert_no_right_is_missing, enforce_restricted, kubect
 use crate::support::{Namespace, Repo, Run};
 
 /// Commits the files, and makes the source `code` of them. The repository must be kept.
-fn source(ns: &Namespace, files: &[(&str, &str)]) -> Repo {
+pub fn source(ns: &Namespace, files: &[(&str, &str)]) -> Repo {
     let repo = Repo::ssh_on(node_ip());
     repo.commit(files);
     ns.apply_secret("ssh", &repo.ssh_server().secret());
@@ -18,7 +18,7 @@ fn source(ns: &Namespace, files: &[(&str, &str)]) -> Repo {
 }
 
 /// Makes an object for the folder `name`, whose outputs go to the Secret `name`.
-fn make(ns: &Namespace, name: &str, mut spec: Value) {
+pub fn make(ns: &Namespace, name: &str, mut spec: Value) {
     let usual = json!({
         "sourceRef": {"kind": "GitRepository", "name": "code"}, "path": name, "interval": "1h", "retryInterval": "3s",
         "approvePlan": "auto", "writeOutputsToSecret": {"name": name},
