@@ -38,7 +38,7 @@
   (list (kindIs "map" $values.runner.image) "runner.image.repository and .tag: runner.image is one string, and names an image with furrow in it. Put an image of your own in an object's runnerPodTemplate.spec.image")
   (list (dig "awsPackage" "install" false $values) "awsPackage.install: apply that OCIRepository yourself, and set sources=flux")
   (list (dig "branchPlanner" "enabled" false $values) "branchPlanner.enabled: furrow has no branch planner")
-  (list (dig "metrics" "serviceMonitor" "enabled" false $values) "metrics.serviceMonitor.enabled: write a ServiceMonitor for the port metrics of the Service furrow")
+  (list (dig "metrics" "serviceMonitor" "enabled" false $values) "metrics.serviceMonitor.enabled: use monitoring.serviceMonitor.enabled")
   (list (dig "eksSecurityGroupPolicy" "create" false $values) "eksSecurityGroupPolicy.create: apply the SecurityGroupPolicy yourself")
   (list $env.RUNNER_POD_IMAGE "extraEnv.RUNNER_POD_IMAGE: use runner.image, with an image that has furrow in it")
   (list (eq (toString $env.DISABLE_TF_K8S_BACKEND) "1") "extraEnv.DISABLE_TF_K8S_BACKEND: set backendConfig.disable on each object that brings its own backend")
