@@ -6,6 +6,7 @@ use k8s_openapi::api::events::v1::Event;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::ObjectMeta;
 use kube::{Api, Client};
+use tokio::sync::mpsc;
 
 use crate::live::{FIELD_MANAGER, post_params};
 use crate::text::{self, fit_name};
@@ -32,18 +33,30 @@ impl Notice {
     }
 }
 
+/// An Event on its way to somewhere besides Kubernetes.
+pub struct Published {
+    pub object: ObjectReference,
+    pub notice: Notice,
+    pub at: Timestamp,
+}
+
 #[derive(Clone)]
 pub struct Events {
     client: Client,
+    forward: Option<mpsc::Sender<Published>>,
 }
 
 impl Events {
-    pub fn new(client: Client) -> Self {
-        Self { client }
+    pub fn new(client: Client, forward: Option<mpsc::Sender<Published>>) -> Self {
+        Self { client, forward }
     }
 
     /// An Event that can't be written is only logged: no work waits on it.
     pub async fn publish(&self, object: &ObjectReference, notice: Notice) {
+        if let Some(forward) = &self.forward {
+            // The queue is full only while the receiver is failing, which is logged.
+            _ = forward.try_send(Published { object: object.clone(), notice: notice.clone(), at: Timestamp::now() });
+        }
         let Notice { warning, reason, message } = notice;
         let (kind, namespace, name) = (object.kind.as_deref(), object.namespace.as_deref(), object.name.as_deref());
         let line = message.split_whitespace().collect::<Vec<_>>().join(" ");

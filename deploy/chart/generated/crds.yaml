@@ -6037,6 +6037,403 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: notifiers.furrow.dev
+spec:
+  group: furrow.dev
+  names:
+    kind: Notifier
+    plural: notifiers
+    singular: notifier
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .status.lastDelivery.at
+      name: Delivered
+      type: date
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Sends alerts about the Terraform objects in its namespace.
+        properties:
+          spec:
+            description: Sends alerts about the Terraform objects in its namespace.
+            properties:
+              events:
+                description: What to send. The default is all.
+                items:
+                  enum:
+                  - DriftDetected
+                  - DriftResolved
+                  - ApprovalNeeded
+                  - Applied
+                  - Failed
+                  - Recovered
+                  type: string
+                type: array
+              secretRef:
+                description: A Secret with the `address`, and a `token` where the type takes one.
+                properties:
+                  name:
+                    type: string
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: must name a Secret
+                  rule: size(self.name) > 0 && size(self.name) <= 253
+              selector:
+                description: Which Terraform objects, by their labels. The default is all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                    items:
+                      description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: an operator is In or NotIn with values, or Exists or DoesNotExist without
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(it, has(it.values) && size(it.values) > 0 ? it.operator == ''In'' || it.operator == ''NotIn'' : it.operator == ''Exists'' || it.operator == ''DoesNotExist'')'
+              suspend:
+                description: Keeps alerts back until it is unset.
+                type: boolean
+              type:
+                description: The service that receives the alerts.
+                enum:
+                - webhook
+                - slack
+                - teams
+                - discord
+                - alertmanager
+                - pagerduty
+                type: string
+            required:
+            - secretRef
+            - type
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Whether alerts get through.
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              lastDelivery:
+                description: The last alert that the receiver accepted.
+                properties:
+                  at:
+                    description: Time is a wrapper around time.Time which supports correct marshaling to YAML and JSON.  Wrappers are provided for many of the factory methods that the time package offers.
+                    format: date-time
+                    type: string
+                  event:
+                    description: Such as `DriftDetected`.
+                    type: string
+                  object:
+                    description: The Terraform object, as `namespace/name`.
+                    type: string
+                required:
+                - event
+                - object
+                type: object
+              lastError:
+                description: The last attempt that failed. It stays after a later one has succeeded.
+                properties:
+                  at:
+                    description: Time is a wrapper around time.Time which supports correct marshaling to YAML and JSON.  Wrappers are provided for many of the factory methods that the time package offers.
+                    format: date-time
+                    type: string
+                  message:
+                    type: string
+                required:
+                - message
+                type: object
+              observedGeneration:
+                description: The generation that the conditions speak of.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: Notifier
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusternotifiers.furrow.dev
+spec:
+  group: furrow.dev
+  names:
+    kind: ClusterNotifier
+    plural: clusternotifiers
+    singular: clusternotifier
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .status.lastDelivery.at
+      name: Delivered
+      type: date
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Sends alerts about Terraform objects in any namespace.
+        properties:
+          spec:
+            description: Sends alerts about Terraform objects in any namespace.
+            properties:
+              events:
+                description: What to send. The default is all.
+                items:
+                  enum:
+                  - DriftDetected
+                  - DriftResolved
+                  - ApprovalNeeded
+                  - Applied
+                  - Failed
+                  - Recovered
+                  type: string
+                type: array
+              namespaceSelector:
+                description: Which namespaces, by their labels. The default is all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                    items:
+                      description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: an operator is In or NotIn with values, or Exists or DoesNotExist without
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(it, has(it.values) && size(it.values) > 0 ? it.operator == ''In'' || it.operator == ''NotIn'' : it.operator == ''Exists'' || it.operator == ''DoesNotExist'')'
+              secretRef:
+                description: A Secret in the controller's namespace, with the `address`, and a `token` where the type takes one.
+                properties:
+                  name:
+                    type: string
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: must name a Secret
+                  rule: size(self.name) > 0 && size(self.name) <= 253
+              selector:
+                description: Which Terraform objects, by their labels. The default is all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                    items:
+                      description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: an operator is In or NotIn with values, or Exists or DoesNotExist without
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(it, has(it.values) && size(it.values) > 0 ? it.operator == ''In'' || it.operator == ''NotIn'' : it.operator == ''Exists'' || it.operator == ''DoesNotExist'')'
+              suspend:
+                description: Keeps alerts back until it is unset.
+                type: boolean
+              type:
+                description: The service that receives the alerts.
+                enum:
+                - webhook
+                - slack
+                - teams
+                - discord
+                - alertmanager
+                - pagerduty
+                type: string
+            required:
+            - secretRef
+            - type
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Whether alerts get through.
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              lastDelivery:
+                description: The last alert that the receiver accepted.
+                properties:
+                  at:
+                    description: Time is a wrapper around time.Time which supports correct marshaling to YAML and JSON.  Wrappers are provided for many of the factory methods that the time package offers.
+                    format: date-time
+                    type: string
+                  event:
+                    description: Such as `DriftDetected`.
+                    type: string
+                  object:
+                    description: The Terraform object, as `namespace/name`.
+                    type: string
+                required:
+                - event
+                - object
+                type: object
+              lastError:
+                description: The last attempt that failed. It stays after a later one has succeeded.
+                properties:
+                  at:
+                    description: Time is a wrapper around time.Time which supports correct marshaling to YAML and JSON.  Wrappers are provided for many of the factory methods that the time package offers.
+                    format: date-time
+                    type: string
+                  message:
+                    type: string
+                required:
+                - message
+                type: object
+              observedGeneration:
+                description: The generation that the conditions speak of.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: ClusterNotifier
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: planpolicies.furrow.dev
 spec:
   group: furrow.dev

@@ -56,7 +56,7 @@
 
 {{/* The names of those that are set and have no effect. */}}
 {{- define "furrow.idleUpstreamValues" -}}
-{{- $idle := pick .Values "caCertValidityDuration" "certRotationCheckFrequency" "clusterDomain" "eventsAddress" "kubeAPIBurst" "kubeAPIQPS" "terminationGracePeriodSeconds" "usePodSubdomainResolution" "usePriorityQueue" | keys }}
+{{- $idle := pick .Values "caCertValidityDuration" "certRotationCheckFrequency" "clusterDomain" "kubeAPIBurst" "kubeAPIQPS" "terminationGracePeriodSeconds" "usePodSubdomainResolution" "usePriorityQueue" | keys }}
 {{- if .Values.runner.grpc }}{{ $idle = append $idle "runner.grpc" }}{{ end }}
 {{- sortAlpha $idle | join ", " }}
 {{- end }}

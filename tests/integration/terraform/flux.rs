@@ -125,7 +125,7 @@ fn a_source_is_shared_across_namespaces_by_upstreams_flag() {
     stack.wait_note("hello shared");
 
     let log = FLUX.controller().log();
-    for flag in ["--events-addr", "--use-priority-queue", "--runner-grpc-max-message-size"] {
+    for flag in ["--use-priority-queue", "--runner-grpc-max-message-size"] {
         assert!(log.contains(&format!("{flag} has no effect")), "{flag}: {log}");
     }
 }

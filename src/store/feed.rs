@@ -1,1 +1,0 @@
-//! An object's alerts, until they are delivered.
