@@ -22,7 +22,7 @@ built() { # TARGET CARGO_COMMAND CARGO_ARGUMENTS...
 }
 
 work=${CARGO_TARGET_DIR:-target}/pods
-furrow=$(built furrow rustc --bin furrow -- -C target-feature=+crt-static)
+furrow=$(built static-furrow rustc --example static-furrow -- -C target-feature=+crt-static)
 scripts/pods/image.sh build "$work" "$furrow"
 tests=$(built pods test --test pods --no-run)
 exec scripts/pods/cluster.sh "$work/images" "$tests" --include-ignored "$@"

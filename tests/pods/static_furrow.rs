@@ -1,0 +1,3 @@
+//! See its entry in Cargo.toml.
+
+include!("../../src/main.rs");
