@@ -10,7 +10,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::runtime::conditions::is_crd_established;
 use kube::runtime::wait::Condition;
 use kube::{Api, Client, Config, ResourceExt};
-use rcgen::KeyPair;
+use rcgen::{KeyPair, PKCS_ECDSA_P256_SHA256};
 use tokio::process::Command;
 
 use super::credentials::Authority;
@@ -63,7 +63,7 @@ pub async fn start(folder: &Folder, tools: &Tools, servers: &Servers) -> Result<
 fn write_credentials(folder: &Folder, address: SocketAddr) -> Result<()> {
     let authority = Authority::new()?;
     let server = authority.api_server()?;
-    let accounts = KeyPair::generate()?;
+    let accounts = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
     let dir = folder.control_plane();
     write_private(&dir.join("ca.crt"), &authority.certificate)?;
     write_private(&dir.join("server.crt"), &server.certificate)?;

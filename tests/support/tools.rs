@@ -49,12 +49,15 @@ pub fn tofu() -> Command {
     command
 }
 
-/// Keeps the CLI and its providers from reaching past this machine.
-pub(super) fn offline_cli_env() -> [(&'static str, String); 3] {
+/// Keeps the CLI and its providers from reaching past this machine, and makes them start faster.
+pub(super) fn offline_cli_env() -> [(&'static str, String); 5] {
     let config = tools_dir().join("tofurc");
     [
         ("TF_CLI_CONFIG_FILE", config.display().to_string()),
         ("AWS_EC2_METADATA_DISABLED", "true".into()),
         ("CHECKPOINT_DISABLE", "1".into()),
+        // Each start of a provider would make and check P-521 certificates for a local socket.
+        ("TF_DISABLE_PLUGIN_TLS", "1".into()),
+        ("GOGC", "400".into()),
     ]
 }

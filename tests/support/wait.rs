@@ -33,6 +33,6 @@ pub(super) fn poll<T>(limit: Duration, mut attempt: impl FnMut() -> Option<T>) -
             return outcome;
         }
         // A long wait polls less often, to leave the processor to what it waits for.
-        sleep((start.elapsed() / 10).clamp(Duration::from_millis(20), Duration::from_millis(250)));
+        sleep((start.elapsed() / 5).clamp(Duration::from_millis(50), Duration::from_millis(250)));
     }
 }
