@@ -2,6 +2,7 @@ TOOLS := $(abspath $(or $(FURROW_TOOLS),.tools))
 BIN := $(TOOLS)/bin
 FURROW := $(or $(CARGO_TARGET_DIR),target)/debug/furrow
 SHELL_SCRIPTS := .ci/run $(shell find scripts examples -name '*.sh')
+CLIPPY := cargo clippy --locked --all-targets -- -D warnings
 
 # For `make image`.
 IMAGE ?= furrow:dev
@@ -9,25 +10,31 @@ BUILDER ?= docker
 BUILD_ARGS ?=
 
 .NOTPARALLEL:
-.PHONY: demo test test-rootless test-pods lint manifests image tools-demo tools-test
+.PHONY: demo test test-rootless test-pods chaos lint manifests image tools-demo tools-test
 
 # A local control plane with the controller and an example. Needs no root.
 demo: tools-demo
 	cargo run --locked --bin furrow -- dev --tools '$(TOOLS)'
 
-test: test-rootless test-pods
+# The next two, side by side.
+test: tools-test
+	scripts/test.sh
 
-# Unit and integration tests. Those spend much time waiting, so one more runs than there are cores.
+# Unit and integration tests. Those spend much time waiting, so two run for each core.
 test-rootless: tools-test
-	cargo test --locked -- --test-threads $$(($$(nproc) + 1))
+	cargo test --locked -- --test-threads $$(($$(nproc) * 2))
 
 # Real pods on a one-node cluster. Needs root. ONLY=word picks tests by name.
 test-pods: tools-test
 	scripts/pods/test.sh $(ONLY)
 
+# Every fault at every write of an object's life. `make test` tries a sample.
+chaos: tools-test
+	FURROW_CHAOS=all cargo test --locked --test integration chaos:: -- --nocapture
+
 lint: tools-test
 	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
+	$(CLIPPY)
 	'$(BIN)/shellcheck' $(SHELL_SCRIPTS)
 	'$(BIN)/ruff' format --no-cache --check scripts
 	'$(BIN)/ruff' check --no-cache scripts

@@ -94,6 +94,8 @@ impl Build {
                 command.env_remove(name);
             }
         }
+        // CI compiles with clippy, and users don't.
+        command.env_remove("RUSTC_WORKSPACE_WRAPPER");
         command.current_dir(self.dir.path()).env("CARGO_INCREMENTAL", "0");
         command.args([subcommand, "--locked", "--target-dir"]).arg(self.target());
         command
