@@ -94,3 +94,13 @@ fn tidy(schema: &mut JSONSchemaProps, embedded: bool) {
 pub(super) fn any_json(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     schemars::json_schema!({"x-kubernetes-preserve-unknown-fields": true})
 }
+
+/// What admission checks of a label selector.
+pub(super) fn selector_rules() -> serde_json::Value {
+    json!([{
+        "rule": "!has(self.matchExpressions) || self.matchExpressions.all(it, has(it.values) && size(it.values) > 0 \
+                 ? it.operator == 'In' || it.operator == 'NotIn' \
+                 : it.operator == 'Exists' || it.operator == 'DoesNotExist')",
+        "message": "an operator is In or NotIn with values, or Exists or DoesNotExist without",
+    }])
+}

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::LocalReference;
+use super::crds::selector_rules;
 
 api_struct! {
     /// Sends alerts about the Terraform objects in its namespace.
@@ -165,15 +166,6 @@ api_struct! {
 
 fn secret_rules() -> Value {
     json!([{"rule": "size(self.name) > 0 && size(self.name) <= 253", "message": "must name a Secret"}])
-}
-
-fn selector_rules() -> Value {
-    json!([{
-        "rule": "!has(self.matchExpressions) || self.matchExpressions.all(it, has(it.values) && size(it.values) > 0 \
-                 ? it.operator == 'In' || it.operator == 'NotIn' \
-                 : it.operator == 'Exists' || it.operator == 'DoesNotExist')",
-        "message": "an operator is In or NotIn with values, or Exists or DoesNotExist without",
-    }])
 }
 
 pub(super) fn definitions() -> Vec<CustomResourceDefinition> {

@@ -6,6 +6,7 @@ use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::crds::selector_rules;
 use super::schedule::{TIME_ZONE, cron_line};
 
 api_struct! {
@@ -26,10 +27,10 @@ api_struct! {
         required {}
         optional {
             /// The namespaces that it binds, by their labels. The default is all.
-            #[schemars(extend("x-kubernetes-validations" = selector_checks()))]
+            #[schemars(extend("x-kubernetes-validations" = selector_rules()))]
             namespace_selector: Option<LabelSelector>,
             /// The Terraform objects that it binds, by their labels. The default is all.
-            #[schemars(extend("x-kubernetes-validations" = selector_checks()))]
+            #[schemars(extend("x-kubernetes-validations" = selector_rules()))]
             selector: Option<LabelSelector>,
             /// What a plan may not do.
             #[schemars(length(max = 64))]
@@ -110,14 +111,6 @@ api_struct! {
             conditions: Vec<Condition>,
         }
     }
-}
-
-fn selector_checks() -> serde_json::Value {
-    serde_json::json!([{
-        "rule": "!has(self.matchExpressions) || self.matchExpressions.all(e, e.operator in \
-                 (has(e.values) && size(e.values) > 0 ? ['In', 'NotIn'] : ['Exists', 'DoesNotExist']))",
-        "message": "an operator is In or NotIn with values, or Exists or DoesNotExist without",
-    }])
 }
 
 pub(super) fn definitions() -> Vec<CustomResourceDefinition> {

@@ -6493,7 +6493,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: an operator is In or NotIn with values, or Exists or DoesNotExist without
-                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e, e.operator in (has(e.values) && size(e.values) > 0 ? [''In'', ''NotIn''] : [''Exists'', ''DoesNotExist'']))'
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(it, has(it.values) && size(it.values) > 0 ? it.operator == ''In'' || it.operator == ''NotIn'' : it.operator == ''Exists'' || it.operator == ''DoesNotExist'')'
               rules:
                 description: What a plan may not do.
                 items:
@@ -6560,7 +6560,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: an operator is In or NotIn with values, or Exists or DoesNotExist without
-                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e, e.operator in (has(e.values) && size(e.values) > 0 ? [''In'', ''NotIn''] : [''Exists'', ''DoesNotExist'']))'
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(it, has(it.values) && size(it.values) > 0 ? it.operator == ''In'' || it.operator == ''NotIn'' : it.operator == ''Exists'' || it.operator == ''DoesNotExist'')'
               windows:
                 description: When an apply may begin.
                 items:
