@@ -9,6 +9,8 @@ use crate::schedule::Cron;
 
 /// Windows may join up for ever, so a search gives up after this many. It is a week of minutes.
 const LONGEST_SEARCH: usize = 7 * 24 * 60;
+/// And after this long, since rare windows are slow to find.
+const HORIZON: SignedDuration = SignedDuration::from_hours(10 * 366 * 24);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Closed {
@@ -78,7 +80,8 @@ impl Calendar {
         }
         let denied = next_start(&self.deny, now);
         let ends = std::iter::successors(covered_until(&self.allow, now), |end| {
-            covered_until(&self.allow, *end).filter(|_| denied.is_none_or(|denied| *end < denied))
+            let matters = end.duration_since(now) < HORIZON && denied.is_none_or(|denied| *end < denied);
+            covered_until(&self.allow, *end).filter(|_| matters)
         });
         ends.take(LONGEST_SEARCH).last().into_iter().chain(denied).min()
     }
@@ -97,15 +100,8 @@ pub fn closed(calendars: &[&Calendar], now: Timestamp) -> Option<Closed> {
         let message = format!("PlanPolicy {policy} allows no apply until it is mended: {fault}");
         return Some(Closed { until: None, message });
     }
-    let mut time = now;
     let mut is_in_the_way = vec![false; calendars.len()];
-    let until = (0..LONGEST_SEARCH).find_map(|_| {
-        let ends: Vec<_> = calendars.iter().map(|calendar| calendar.closed_until(time)).collect();
-        is_in_the_way.iter_mut().zip(&ends).for_each(|(is, end)| *is |= end.is_some());
-        let Some(end) = ends.into_iter().flatten().max() else { return Some(time) };
-        time = end;
-        None
-    });
+    let until = next_opening(calendars, now, &mut is_in_the_way);
     let names = calendars.iter().zip(is_in_the_way).filter(|(_, is)| *is).map(|(it, _)| it.policy.as_str());
     let who = match &names.collect::<Vec<_>>()[..] {
         [] => return None,
@@ -117,4 +113,16 @@ pub fn closed(calendars: &[&Calendar], now: Timestamp) -> Option<Closed> {
         None => format!("{who} no apply, and no opening is in sight"),
     };
     Some(Closed { until, message })
+}
+
+/// Marks each calendar that is closed on the way there.
+fn next_opening(calendars: &[&Calendar], now: Timestamp, is_in_the_way: &mut [bool]) -> Option<Timestamp> {
+    let mut time = now;
+    for _ in 0..LONGEST_SEARCH {
+        let ends: Vec<_> = calendars.iter().map(|calendar| calendar.closed_until(time)).collect();
+        is_in_the_way.iter_mut().zip(&ends).for_each(|(is, end)| *is |= end.is_some());
+        let Some(end) = ends.into_iter().flatten().max() else { return Some(time) };
+        time = Some(end).filter(|end| end.duration_since(now) < HORIZON)?;
+    }
+    None
 }

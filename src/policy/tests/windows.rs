@@ -56,7 +56,7 @@ fn every_policy_must_be_open() {
 fn a_search_for_what_never_comes_ends() {
     let now = at("01-01 00:00");
     let apart = [("a", windows(&[("allow", "0 8 * * *", "1h")])), ("b", windows(&[("allow", "0 9 * * *", "1h")]))];
-    for guard in [guard_of(&apart), guard_of(&[("p", windows(&[("deny", "* * * * *", "2000000h")]))])] {
+    for guard in [guard_of(&apart), guard_of(&[("p", windows(&[("deny", "* * * * *", "1m")]))])] {
         let closed = guard.closed(now).unwrap();
         assert!(closed.until.is_none() && closed.message.ends_with("no opening is in sight"), "{closed:?}");
     }
