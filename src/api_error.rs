@@ -7,6 +7,10 @@ pub fn is_conflict(error: &kube::Error) -> bool {
     matches!(error, kube::Error::Api(status) if status.code == 409)
 }
 
+pub fn is_forbidden(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == 403)
+}
+
 /// Turns "not found" into `None`.
 pub fn found<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
     match result {

@@ -7,7 +7,8 @@
 //! | `POST /next` | a [`Job`], 202 with a line for the log, or 204 after [`POLL_TIME`] |
 //! | `GET /runs/<run>/artifact` | the source, as a gzipped tar file |
 //! | `PUT /runs/<run>/state` | 204 once the state file in the body is stored |
-//! | `PUT /runs/<run>/view` | 204 once the state that another backend holds, in the body, has been read |
+//! | `PUT /runs/<run>/journal` | 204 once the apply's whole [`Journal`] so far, in the body, is stored |
+//! | `PUT /runs/<run>/view` | 204 once a state that only the CLI can read, in the body, has been read |
 //! | `POST /runs/<run>/report` | 204 once the [`Report`] in the body is stored |
 //!
 //! 401 dismisses the runner and 410 ends the run. Any other failure means "try again", so every
@@ -16,6 +17,7 @@
 
 mod drift;
 mod extras;
+mod journal;
 mod setup;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -30,6 +32,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 pub use drift::*;
 pub use extras::*;
+pub use journal::*;
 pub use setup::*;
 
 /// How long the controller keeps a request for work open. Proxies cut idle connections at a minute.
@@ -37,6 +40,9 @@ pub const POLL_TIME: Duration = Duration::from_secs(25);
 
 /// The most that the controller holds in memory for a state, or for a plan with its files.
 pub const LARGEST_FILE: usize = 64 << 20;
+
+/// On a report: the seconds that each subcommand of the CLI took, as `init=0.5,plan=3`.
+pub const PHASES_HEADER: &str = "furrow-phases";
 
 /// Environment variables that would send the CLI's state, or its arguments, past furrow.
 pub fn is_reserved_variable(name: &str) -> bool {
@@ -75,6 +81,16 @@ pub struct Job {
     /// Variables that come from Secrets. A pod that starts late can have newer values than `secrets`.
     pub secret_variables: Vec<String>,
     pub task: Task,
+    #[serde(default)]
+    pub time_limit: Option<TimeLimit>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct TimeLimit {
+    /// The CLI is asked to stop after this long.
+    pub work: Duration,
+    /// It is killed after this much more.
+    pub grace: Duration,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -93,6 +109,12 @@ pub struct PlanTask {
     pub send_unchanged: bool,
     /// A plan made from the same inputs and state, which this one may only confirm.
     pub waiting: Option<WaitingPlan>,
+    /// Of applies that ended without a final state. The plan imports what they made.
+    #[serde(default)]
+    pub interrupted: Option<Journal>,
+    /// A policy will judge the plan.
+    #[serde(default)]
+    pub send_json: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -144,6 +166,21 @@ pub struct Summary {
     pub examples: Vec<String>,
 }
 
+/// What is looked at in a new plan, and not kept with it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Review {
+    /// Every change to a resource.
+    pub planned: Drift,
+    /// Those that undo a change made outside the CLI.
+    pub outside: Drift,
+    /// All that changes is values that are unknown until the apply, as with `timestamp()`.
+    pub is_all_unknown: bool,
+    /// What the plan does about each thing that an interrupted apply may have made, in words.
+    pub recovery: Option<String>,
+    pub json: Option<Blob>,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Report {
     /// Nothing to do. `plan` is there if it was asked for.
@@ -156,6 +193,8 @@ pub enum Report {
     Changes {
         summary: Summary,
         plan: Box<PlanFiles>,
+        #[serde(default)]
+        review: Box<Review>,
     },
     /// The waiting plan stands: the new one differs only in these attributes, as every plan does.
     Unstable {
@@ -221,14 +260,24 @@ impl<'de> Deserialize<'de> for Blob {
     }
 }
 
+#[derive(Deserialize)]
+struct StateHeader {
+    serial: u64,
+    #[serde(rename = "lineage")]
+    _lineage: String,
+    encrypted_data: Option<de::IgnoredAny>,
+}
+
 /// Whether `bytes` is whole JSON with the fields of a state file. The controller refuses anything else.
 pub fn is_state(bytes: &[u8]) -> bool {
-    #[derive(Deserialize)]
-    struct Header {
-        #[serde(rename = "serial")]
-        _serial: u64,
-        #[serde(rename = "lineage")]
-        _lineage: String,
-    }
-    serde_json::from_slice::<Header>(bytes).is_ok()
+    serde_json::from_slice::<StateHeader>(bytes).is_ok()
+}
+
+pub fn is_encrypted(state: &[u8]) -> bool {
+    serde_json::from_slice::<StateHeader>(state).is_ok_and(|header| header.encrypted_data.is_some())
+}
+
+/// Whether it is the empty state that the controller gives an object that has none.
+pub fn is_seed(state: &[u8]) -> bool {
+    serde_json::from_slice::<StateHeader>(state).is_ok_and(|it| it.serial == 0 && it.encrypted_data.is_none())
 }

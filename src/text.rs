@@ -16,6 +16,20 @@ pub fn cut(mut text: String, limit: usize) -> String {
     text
 }
 
+/// Joins as many whole items as fit in about `limit` bytes, and counts the rest.
+pub fn list<T: AsRef<str>>(items: &[T], limit: usize) -> String {
+    let mut size = 0;
+    let fits = |item: &String| {
+        size += item.len() + ", ".len();
+        size <= limit || size == item.len() + ", ".len()
+    };
+    let shown: Vec<String> = items.iter().map(|item| cut(item.as_ref().to_owned(), limit)).take_while(fits).collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
 /// Shortens a Kubernetes name as tofu-controller does, keeping different names different.
 pub fn fit_name(name: &str, limit: usize) -> String {
     const DIGITS: usize = 16;
@@ -35,6 +49,13 @@ mod tests {
     fn cuts_between_characters() {
         assert_eq!(cut("añb".into(), 2), "a...");
         assert_eq!(cut("añb".into(), 4), "añb");
+    }
+
+    #[test]
+    fn a_list_counts_what_it_leaves_out() {
+        assert_eq!(list(&["one", "two", "three"], 100), "one, two, three");
+        assert_eq!(list(&["one", "two", "three"], 10), "one, two and 1 more");
+        assert_eq!(list(&["three", "two"], 2), "th... and 1 more");
     }
 
     #[test]

@@ -7,7 +7,7 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::http::header::CONNECTION;
 use axum::response::{IntoResponse, Response};
-use prometheus_client::encoding::text;
+use prometheus_client::encoding::prometheus_text;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 use tokio::runtime::Handle;
@@ -67,7 +67,7 @@ impl Desk {
     pub fn metrics(&self) -> String {
         let (services, mut own, mut page) = (self.services(), Registry::default(), String::new());
         own.register("furrow_leader", "1 if this controller leads", ConstGauge::new(i64::from(services.is_some())));
-        text::encode_registry(&mut page, &own).expect("writing to a String can't fail");
+        prometheus_text::encode(&mut page, &own).expect("writing to a String can't fail");
         page + &services.map(|services| services.metrics.clone()).unwrap_or_default().render()
     }
 

@@ -86,8 +86,8 @@ async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
         runner_idle: args.runner_idle,
         creation_timeout: args.runner_creation_timeout,
     };
-    let shared = (setup.endpoint.clone(), setup.defaults.clone());
-    let runs = Arc::new(Runs::new(client.clone(), launcher, shared, limits, wake, metrics.clone()));
+    let shared = run::Shared { endpoint: setup.endpoint.clone(), defaults: setup.defaults.clone() };
+    let runs = Arc::new(Runs::new(client.clone(), namespace, launcher, shared, limits, wake, metrics.clone()));
     let homes = [args.flux_namespaces.as_slice(), std::slice::from_ref(namespace)].concat();
     let (source_controller, tofu_controller) = (Rival::source_controller(homes.clone()), Rival::tofu_controller(homes));
     let supply = match args.sources {

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 pub struct Drift {
     /// Of all of it, also what is masked or left out. Never shown, since it covers secret values.
     pub digest: String,
+    /// The same, of the part that undoes changes made outside the CLI. Empty if none does.
+    #[serde(default)]
+    pub outside: String,
     pub resources: Vec<DriftedResource>,
     /// How many resources are left out.
     pub omitted: u32,

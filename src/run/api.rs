@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::{FromRequestParts, Path};
-use axum::http::StatusCode;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post, put};
 use axum::{Json, Router};
@@ -18,7 +18,7 @@ use super::queue::{Phase, Run};
 use super::{Ending, Order, Purpose, RUNNER_FAILED, Runs, commit};
 use crate::conditions::Problem;
 use crate::object_key::{ObjectKey, is_valid_name};
-use crate::protocol::{LARGEST_FILE, POLL_TIME, Report};
+use crate::protocol::{LARGEST_FILE, LARGEST_JOURNAL, PHASES_HEADER, POLL_TIME, Report};
 use crate::store::{Apply, Ledger, Place, StateFile, StateView, Store};
 
 /// A report holds its plan in base64.
@@ -30,6 +30,7 @@ pub fn router(runs: Arc<Runs>) -> Router {
         .route("/v1/{namespace}/{name}/next", post(next))
         .route("/v1/{namespace}/{name}/runs/{run}/artifact", get(artifact))
         .route("/v1/{namespace}/{name}/runs/{run}/state", put(state))
+        .route("/v1/{namespace}/{name}/runs/{run}/journal", put(journal))
         .route("/v1/{namespace}/{name}/runs/{run}/view", put(view))
         .route("/v1/{namespace}/{name}/runs/{run}/report", post(report))
         .with_state(runs)
@@ -123,7 +124,8 @@ impl Caller {
     }
 
     async fn open_store(&self) -> Result<(Store, Ledger), Problem> {
-        Store::open(&self.runs.client, &self.key).await
+        let (store, ledger) = Store::open(&self.runs.client, &self.key).await?;
+        Ok((store.with_refuge(&self.runs.namespace), ledger))
     }
 }
 
@@ -155,7 +157,7 @@ async fn begin(runs: Arc<Runs>, runner: String, order: Arc<Order>) {
         Purpose::Plan => Ok(true),
         Purpose::Apply(approved) => {
             runs.set_view(key, None);
-            runs.raise_shield(key, &runner).await;
+            runs.set_shield(key, &runner, true).await;
             commit::begin_apply(&runs.client, key, run, &runner, approved).await
         }
     };
@@ -213,6 +215,17 @@ async fn state(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
     Ok(stored?)
 }
 
+async fn journal(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
+    let (store, ledger) = caller.open_store().await?;
+    if !caller.has_recorded_apply(&ledger) {
+        return Err(Refusal::RunOver);
+    }
+    let upload = caller.runs.journals.read(&caller.key, body, LARGEST_JOURNAL).await.map_err(Refusal::TryAgain)?;
+    let journal = serde_json::from_slice(&upload.bytes).map_err(|_| Refusal::TryAgain("it is not a journal".into()))?;
+    store.write_journal(&ledger, &caller.run, &journal).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
 async fn view(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
     let (store, ledger) = caller.open_store().await?;
     if caller.run_in_path().is_none() && !caller.has_recorded_apply(&ledger) {
@@ -224,17 +237,20 @@ async fn view(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
         [] => StateView::default(),
         _ => StateFile::parse(upload.bytes.clone()).map_err(|error| Refusal::TryAgain(error.to_string()))?.view,
     };
-    store.update_ledger(|ledger| ledger.note_remote(&view)).await?;
+    if ledger.place.as_ref().is_some_and(Place::is_own) {
+        store.update_ledger(|ledger| ledger.note_remote(&view)).await?;
+    }
     caller.runs.set_view(&caller.key, Some(view));
     Ok(StatusCode::NO_CONTENT)
 }
 
-async fn report(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
+async fn report(caller: Caller, headers: HeaderMap, body: Body) -> Result<StatusCode, Refusal> {
+    let phases = headers.get(PHASES_HEADER).and_then(|phases| phases.to_str().ok()).unwrap_or_default();
     let upload = caller.runs.uploads.read(&caller.key, body, LARGEST_REPORT).await.map_err(Refusal::TryAgain)?;
     let report = serde_json::from_slice(&upload.bytes).map_err(|_| Refusal::TryAgain("it is not a report".into()))?;
     let handed = caller.run_in_path();
     if let Some(run) = handed.as_ref().filter(|run| matches!(run.order.purpose, Purpose::Plan)) {
-        caller.runs.count_run(run, &report);
+        caller.runs.count_run(run, &report, phases);
         caller.runs.end(&caller.key, &caller.run, Some(Ok(report)));
         return Ok(StatusCode::NO_CONTENT);
     }
@@ -245,11 +261,14 @@ async fn report(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
         _ => None,
     };
     match ending.filter(|_| caller.has_recorded_apply(&ledger)) {
-        Some(ending) => commit::end_apply(&store, &caller.run, ending).await?,
+        Some(ending) => {
+            commit::end_apply(&store, &caller.run, ending).await?;
+            caller.runs.set_shield(&caller.key, &caller.runner, false).await;
+        }
         None if handed.is_none() => return Err(Refusal::RunOver),
         None => {}
     }
-    handed.inspect(|run| caller.runs.count_run(run, &report));
+    handed.inspect(|run| caller.runs.count_run(run, &report, phases));
     caller.runs.end(&caller.key, &caller.run, None);
     Ok(StatusCode::NO_CONTENT)
 }

@@ -8,7 +8,7 @@ use crate::api::Terraform;
 use crate::conditions::Problem;
 use crate::live::Live;
 use crate::object_key::ObjectKey;
-use crate::protocol::{Failure, Stage};
+use crate::protocol::{Failure, Journal, Stage};
 use crate::store::{Apply, Hold, HoldReason, Ledger, Store};
 use crate::{api_error, text};
 
@@ -69,6 +69,10 @@ pub async fn end_apply(store: &Store, run: &str, ending: Ending<'_>) -> Result<(
             failure.message.lines().next().unwrap_or_default()
         ),
     });
+    let journal = match hold {
+        Some(_) => store.read_journal(&store.read_ledger().await?).await?,
+        None => Journal::default(),
+    };
     let end = |ledger: &mut Ledger| {
         if is_lost {
             ledger.lose_run(run);
@@ -76,6 +80,9 @@ pub async fn end_apply(store: &Store, run: &str, ending: Ending<'_>) -> Result<(
         // Updates and deletions are found again by the next plan. Creations are not.
         let creates = |apply: &Apply| apply.plan.changes.as_ref().is_some_and(|changes| changes.add > 0);
         let hold = hold.clone().filter(|_| is_lost || ledger.apply.as_ref().is_some_and(creates));
+        if hold.is_some() && ledger.apply.as_ref().is_some_and(|apply| apply.run == run) {
+            ledger.note_interruption(run, &journal);
+        }
         ledger.end_apply(run, failure.map(problem_of), hold, Timestamp::now());
         if let Some(last) = ledger.last_apply.as_mut().filter(|last| last.apply.run == run && unhealthy.is_some()) {
             last.unhealthy = unhealthy.map(|why| text::cut(why.to_owned(), LONGEST_COMPLAINT));

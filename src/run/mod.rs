@@ -23,7 +23,7 @@ pub use blueprint::Blueprint;
 pub use commit::{Ending, end_apply};
 pub use defaults::RunnerDefaults;
 pub use environment::Environment;
-pub use launcher::{Endpoint, Health, Launcher, Runner};
+pub use launcher::{Endpoint, Health, Launcher, Runner, Shared};
 pub use order::{Approved, Consent, Order, Priority, Purpose};
 pub use pod::PodLauncher;
 pub use pod_spec::name as pod_name;

@@ -45,7 +45,12 @@ impl ProcessLauncher {
         let health = match live_pid(&folder) {
             Some(_) if folder.join(STOPPING_FILE).exists() => Health::Stopping,
             Some(_) => Health::Running,
-            None => Health::Ended("it is no longer running".into()),
+            None => {
+                if self.fence.is_open() {
+                    kill_leftovers(&folder);
+                }
+                Health::Ended("it is no longer running".into())
+            }
         };
         let title = format!("process (log: {})", folder.join(LOG_FILE).display());
         // One that has ended leaves a folder, which only retiring it again is sure to remove.
@@ -135,6 +140,21 @@ fn live_pid(folder: &Path) -> Option<Pid> {
     let pid = fs::read_to_string(folder.join(PID_FILE)).ok()?;
     let is_ours = start_time(&pid)? == fs::read_to_string(folder.join(START_TIME_FILE)).ok()?;
     Pid::from_raw(pid.parse().ok()?).filter(|_| is_ours)
+}
+
+/// Ends what a dead runner had started, as the end of a container would. Its CLI could otherwise go on applying.
+fn kill_leftovers(folder: &Path) {
+    let Ok(runner) = fs::read_to_string(folder.join(PID_FILE)) else { return };
+    let leftover = |process: fs::DirEntry| {
+        let stat = fs::read_to_string(process.path().join("stat")).ok()?;
+        let group = stat.rsplit_once(')')?.1.split_whitespace().nth(2)?;
+        // The number alone could be another's by now.
+        let is_its = group == runner && fs::read_link(process.path().join("cwd")).ok()?.starts_with(folder);
+        Pid::from_raw(process.file_name().to_str()?.parse().ok()?).filter(|_| is_its)
+    };
+    for pid in fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(leftover) {
+        let _ = kill_process(pid, Signal::KILL);
+    }
 }
 
 /// When a living process started, which no later process with its pid shares.

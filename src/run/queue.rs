@@ -34,6 +34,7 @@ pub enum Phase {
 pub struct Run<T> {
     pub order: T,
     pub phase: Phase,
+    pub queued_at: Timestamp,
     /// When it entered its phase, or was given its runner.
     pub since: Timestamp,
     /// The one runner that may take it.
@@ -100,6 +101,7 @@ impl<T: Clone> Queue<T> {
         let run = Run {
             order,
             phase: Phase::Queued,
+            queued_at: now,
             since: now,
             runner: None,
             launched: false,

@@ -15,7 +15,7 @@ use super::launcher::Shared;
 use super::queue::{Contact, Limits, Phase, Queue, Run, Snapshot};
 use super::upkeep::{Situation, Upkeep};
 use super::uploads::Uploads;
-use super::{Endpoint, Launcher, Order, Purpose, RUNNER_FAILED, Runner, RunnerDefaults};
+use super::{Launcher, Order, Purpose, RUNNER_FAILED, Runner, RunnerDefaults};
 use crate::conditions::Problem;
 use crate::metrics::Metrics;
 use crate::object_key::ObjectKey;
@@ -42,6 +42,8 @@ struct Inner {
 
 pub struct Runs {
     pub(super) client: Client,
+    /// The controller's own.
+    pub(super) namespace: String,
     pub launcher: Launcher,
     shared: Shared,
     limits: Limits,
@@ -49,6 +51,8 @@ pub struct Runs {
     /// Wakes the runners' open requests for work.
     pub(super) changed: Notify,
     pub(super) uploads: Uploads,
+    /// Apart from those, so that a journal and a state don't wait for each other.
+    pub(super) journals: Uploads,
     /// Asks for a reconcile.
     wake: UnboundedSender<ObjectKey>,
     metrics: Arc<Metrics>,
@@ -57,8 +61,9 @@ pub struct Runs {
 impl Runs {
     pub fn new(
         client: Client,
+        namespace: &str,
         launcher: Launcher,
-        (endpoint, defaults): (Endpoint, RunnerDefaults),
+        shared: Shared,
         limits: Limits,
         wake: UnboundedSender<ObjectKey>,
         metrics: Arc<Metrics>,
@@ -68,11 +73,13 @@ impl Runs {
         Self {
             client,
             launcher,
-            shared: Shared { endpoint, defaults },
+            shared,
+            namespace: namespace.to_owned(),
             limits,
             inner,
             changed: Notify::new(),
             uploads: Uploads::new(),
+            journals: Uploads::new(),
             wake,
             metrics,
         }
@@ -153,9 +160,10 @@ impl Runs {
             runner,
             wanted,
             end_after_run,
+            time_limit: order.and_then(|order| order.job.time_limit),
             url: &self.shared.endpoint.url,
         };
-        let upkeep = if is_applying { Upkeep::Leave } else { situation.upkeep() };
+        let upkeep = if is_applying { situation.during_apply() } else { situation.upkeep() };
         let again = matches!(upkeep, Upkeep::Launch | Upkeep::Retire);
         self.carry_out(key, upkeep, order).await?;
         if again {
@@ -184,6 +192,11 @@ impl Runs {
             (Upkeep::Fail(message), Some(order)) => {
                 self.end(key, &order.job.run, Some(Err(Problem::retry(RUNNER_FAILED, message))))
             }
+            (Upkeep::Abort(message), Some(order)) => {
+                self.end(key, &order.job.run, Some(Err(Problem::retry(RUNNER_FAILED, message))));
+                self.launcher.retire(key).await?;
+            }
+            (Upkeep::Yield, Some(order)) => self.end(key, &order.job.run, None),
             _ => {}
         }
         Ok(())
@@ -275,7 +288,11 @@ impl Runs {
         }
     }
 
-    pub(super) fn count_run(&self, run: &Run<Arc<Order>>, report: &Report) {
+    pub(super) fn count_run(&self, run: &Run<Arc<Order>>, report: &Report, phases: &str) {
+        let timed = phases.split(',').filter_map(|phase| phase.split_once('='));
+        for (phase, seconds) in timed.filter_map(|(phase, seconds)| Some((phase, seconds.parse().ok()?))) {
+            self.metrics.spent(phase, Duration::try_from_secs_f64(seconds).unwrap_or_default());
+        }
         let job = if matches!(run.order.purpose, Purpose::Plan) { "plan" } else { "apply" };
         let took = Timestamp::now().duration_since(run.since).unsigned_abs();
         self.metrics.ran(job, !matches!(report, Report::Failed(_)), took);
@@ -299,9 +316,12 @@ impl Runs {
     /// The object's run, if its turn has come and `runner` is the one to take it.
     pub(super) fn start(&self, key: &ObjectKey, runner: &str) -> Option<Arc<Order>> {
         let mut inner = self.lock();
-        inner.queue.runs.get(key).filter(|run| run.runner.as_deref() == Some(runner))?;
+        let queued_at = inner.queue.runs.get(key).filter(|run| run.runner.as_deref() == Some(runner))?.queued_at;
+        let order = inner.queue.start(key, Timestamp::now())?;
+        self.metrics.waited(Timestamp::now().duration_since(queued_at).unsigned_abs());
         // The next in line may have been waiting only for this one.
-        inner.queue.start(key, Timestamp::now()).inspect(|_| self.changed.notify_waiters())
+        self.changed.notify_waiters();
+        Some(order)
     }
 
     pub(super) fn edit_run<T>(

@@ -7,13 +7,13 @@ use crate::conditions::Problem;
 use crate::object_key::ObjectKey;
 
 impl Runs {
-    /// For an apply that is about to begin on the runner `id`.
-    pub(super) async fn raise_shield(&self, key: &ObjectKey, id: &str) {
-        let raise = async {
+    /// For an apply that is about to begin on the runner `id`, or has ended. A reconcile may fail before it tends.
+    pub(super) async fn set_shield(&self, key: &ObjectKey, id: &str, on: bool) {
+        let set = async {
             let Some(runner) = self.launcher.find(key).await?.filter(|runner| runner.id == id) else { return Ok(()) };
-            self.launcher.shield(key, &runner, true).await
+            self.launcher.shield(key, &runner, on).await
         };
-        warn(key, raise.await);
+        warn(key, set.await);
     }
 
     /// Keeps the shield true to the ledger, also one from before a restart.

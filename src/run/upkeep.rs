@@ -6,6 +6,10 @@ use jiff::Timestamp;
 
 use super::queue::{Limits, Phase, Run, Snapshot};
 use super::{Health, Runner};
+use crate::protocol::TimeLimit;
+
+/// For a runner that has kept its time limit to get its report through.
+const REPORTING_TIME: Duration = Duration::from_secs(60);
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Upkeep {
@@ -16,6 +20,10 @@ pub enum Upkeep {
     Retire,
     /// Ends the run with this message.
     Fail(String),
+    /// The same, and ends its runner.
+    Abort(String),
+    /// Gives up an apply's turn. The ledger still has the apply.
+    Yield,
     /// Gives up the object's place.
     Vacate,
 }
@@ -29,6 +37,7 @@ pub struct Situation<'a, T> {
     pub wanted: Option<String>,
     /// The object wants no warm runner.
     pub end_after_run: bool,
+    pub time_limit: Option<TimeLimit>,
     /// What runners dial.
     pub url: &'a str,
 }
@@ -43,6 +52,13 @@ impl<T> Situation<'_, T> {
                 Phase::Starting | Phase::Ended => Upkeep::Leave,
             },
         }
+    }
+
+    /// The runner is never touched. On a lost node it can be stopping for days, which must not hold up others.
+    pub fn during_apply(&self) -> Upkeep {
+        let is_running = self.queue.run.as_ref().is_some_and(|run| run.phase == Phase::Running);
+        let is_stopping = self.runner.is_some_and(|runner| runner.health == Health::Stopping);
+        if is_running && is_stopping { Upkeep::Yield } else { Upkeep::Leave }
     }
 
     /// A runner that failed is kept like a warm one, for its log.
@@ -102,8 +118,16 @@ impl<T> Situation<'_, T> {
             Some(Runner { title, health: Health::Stopping, .. }) => {
                 Upkeep::Fail(format!("the runner {title} was stopped during its job"))
             }
+            Some(Runner { title, .. }) if self.has_overrun(run) => {
+                Upkeep::Abort(format!("the runner {title} has not answered since its job timed out"))
+            }
             Some(_) => Upkeep::Leave,
         }
+    }
+
+    fn has_overrun(&self, run: &Run<T>) -> bool {
+        let allowed = |limit: TimeLimit| limit.work.saturating_add(limit.grace).saturating_add(REPORTING_TIME);
+        self.time_limit.is_some_and(|limit| self.has_passed(run.since, allowed(limit)))
     }
 
     fn is_overdue(&self, run: &Run<T>) -> bool {

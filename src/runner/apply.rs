@@ -11,9 +11,11 @@ use super::link::Refusal;
 use super::module::PLAN_FILE;
 use super::outcome;
 use super::session::{Session, at};
-use crate::protocol::{Failure, PlanFiles, Report, Stage, is_state};
+use crate::protocol::{Failure, PlanFiles, Report, Stage, is_encrypted, is_state};
 
 const STATE_POLL: Duration = Duration::from_secs(1);
+/// Several journals share a Secret.
+const SURELY_STORED: usize = 128 << 10;
 /// The CLI's exit code for errors that it handled, after which its state is complete.
 const HANDLED_ERROR: i32 = 1;
 
@@ -26,19 +28,45 @@ pub async fn run(session: &mut Session<'_>, plan_id: &str, plan: &PlanFiles) -> 
     session.workspace.unpack(&plan.companion.written.0[..], |_| true).map_err(at(Stage::Source))?;
     session.module().write(PLAN_FILE, &plan.plan.0).map_err(at(Stage::Source))?;
 
-    let state = match session.job.setup.backend {
-        None => Some(apply_on_file(session).await?),
-        Some(_) => {
-            apply_on_backend(session).await?;
-            // The apply stands without it: a controller that has seen no state asks for a check.
-            outcome::pull_state(session).await.ok()
+    let session = &*session;
+    let applying = async {
+        match session.job.setup.backend {
+            None => apply_on_file(session).await.map(Some),
+            Some(_) => apply_on_backend(session).await.map(|()| None),
         }
+    };
+    let state = match with_journal(session, applying).await? {
+        Some(state) if !is_encrypted(&state) => Some(state),
+        // The apply stands without it: a controller that has seen no state asks for a check.
+        _ => outcome::pull_state(session).await.ok(),
     };
     let unhealthy = match state {
         Some(state) => outcome::unhealthy(session, &state).await,
         None => None,
     };
     Ok(Report::Applied { unhealthy })
+}
+
+/// Sends the journal each time that it grows. With a final state there is no more need of it.
+async fn with_journal<T>(
+    session: &Session<'_>,
+    applying: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let content = || serde_json::to_vec(&*session.journal.borrow()).unwrap_or_default();
+    let mut changes = session.journal.subscribe();
+    let sending = async {
+        while changes.changed().await.is_ok() {
+            let _ = session.link.send_journal(&session.job.run, content, Duration::MAX).await;
+        }
+        std::future::pending().await
+    };
+    let result = tokio::select! { result = applying => result, never = sending => never };
+    if result.as_ref().is_err_and(|failure| failure.stage == Stage::Interrupted) {
+        // One that may be too large to store must not keep the report back for ever.
+        let patience = if content().len() > SURELY_STORED { Duration::from_secs(60) } else { Duration::MAX };
+        let _ = session.link.send_journal(&session.job.run, content, patience).await;
+    }
+    result
 }
 
 /// Returns the final state.
@@ -71,8 +99,13 @@ async fn apply(session: &Session<'_>) -> Result<Finished, Failure> {
     let mut arguments = vec!["apply", "-no-color", "-input=false"];
     let lock_flags = session.job.setup.backend.iter().flat_map(|own| &own.lock_flags).map(String::as_str);
     arguments.extend(lock_flags.filter(|flag| flag.starts_with("-lock-timeout")));
-    arguments.extend(parallelism.as_deref().into_iter().chain([PLAN_FILE]));
-    session.spawn_cli(&arguments, Output::Show).await.map_err(at(Stage::Apply))
+    // With `cloud` the apply runs elsewhere, and goes on whatever becomes of this runner.
+    let is_local = session.job.setup.backend.as_ref().is_none_or(|own| !own.is_cloud);
+    arguments.extend(is_local.then_some("-json").into_iter().chain(parallelism.as_deref()).chain([PLAN_FILE]));
+    session
+        .spawn_cli(&arguments, if is_local { Output::Progress } else { Output::Show })
+        .await
+        .map_err(at(Stage::Apply))
 }
 
 fn judge(finished: &Finished, is_state_stored: bool) -> Result<(), Failure> {

@@ -1,7 +1,7 @@
 //! Where the CLI keeps state: in a file of furrow's, or in the object's own backend.
 
-use std::path::{Component, Path};
-use std::{fs, io};
+use std::path::{Component, Path, PathBuf};
+use std::{env, fs, io};
 
 use serde_json::Value;
 
@@ -11,8 +11,10 @@ use crate::protocol::{DEFAULT_WORKSPACE, Job, OwnBackend, Setup};
 // Paths that the CLI sees are relative: a saved plan records its backend's path.
 const DEFAULT_STATE: &str = ".furrow/terraform.tfstate";
 const OTHER_STATES: &str = ".furrow/workspaces";
+pub const SEED: &str = ".furrow/seed.tfstate";
 /// Of several override files, the last by name wins.
 const OVERRIDE_FILE: &str = "zzz_furrow_override.tf";
+const CODE_ENDINGS: [&str; 4] = [".tf", ".tofu", ".tf.json", ".tofu.json"];
 /// Where `init` notes the backend and `workspace select` the workspace.
 const CHOICES: [&str; 2] = [".terraform/terraform.tfstate", ".terraform/environment"];
 /// Where the CLI leaves a state that its backend refused.
@@ -49,6 +51,18 @@ pub fn furnish(module: &Module, job: &Job) -> io::Result<()> {
         Some(block) => module.write(OVERRIDE_FILE, format!("terraform {{\n{block}\n}}\n")),
         None => remove(&module.0.join(OVERRIDE_FILE)),
     }
+}
+
+/// Whether OpenTofu's state encryption may be set up. A wrong yes costs one run of the CLI.
+pub fn may_encrypt(module: &Module) -> bool {
+    let is_code = |file: &PathBuf| CODE_ENDINGS.iter().any(|ending| file.to_string_lossy().ends_with(ending));
+    let mut code = fs::read_dir(&module.0).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_code);
+    env::var_os("TF_ENCRYPTION").is_some_and(|value| !value.is_empty())
+        || code.any(|file| fs::read_to_string(file).is_ok_and(|text| text.contains("key_provider")))
+}
+
+pub fn set_seed_aside(module: &Module, setup: &Setup) -> io::Result<()> {
+    fs::rename(module.0.join(state_file(setup)), module.0.join(SEED))
 }
 
 /// So that `init` starts afresh, and never copies a state from one backend to another.

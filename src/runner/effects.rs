@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::plan_json::{Plan, ResourceChange, field_names};
 use crate::digest::Fingerprint;
 use crate::protocol::{Effects, Summary};
 
@@ -12,45 +12,7 @@ const MOST_EXAMPLES: usize = 10;
 
 type Digests = BTreeMap<String, String>;
 
-#[derive(Deserialize)]
-struct Plan {
-    #[serde(default)]
-    resource_changes: Vec<ResourceChange>,
-    #[serde(default)]
-    output_changes: BTreeMap<String, Change>,
-}
-
-#[derive(Deserialize)]
-struct ResourceChange {
-    address: String,
-    previous_address: Option<String>,
-    deposed: Option<String>,
-    change: Change,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Change {
-    actions: Vec<String>,
-    before: Value,
-    after: Value,
-    after_unknown: Value,
-    importing: Option<Value>,
-}
-
-impl Change {
-    fn does(&self, action: &str) -> bool {
-        self.actions.iter().any(|planned| planned == action)
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-// Not serde's message, which can quote a value from the plan.
-#[error("the CLI's JSON plan can't be read, at byte {0}")]
-pub struct Unreadable(usize);
-
-pub fn read(json: &[u8]) -> Result<(Summary, Digests), Unreadable> {
-    let plan: Plan = serde_json::from_slice(json).map_err(|error| Unreadable(error.column()))?;
+pub fn read(plan: &Plan) -> (Summary, Digests) {
     let (mut summary, mut digests) = (Summary::default(), Digests::new());
     for resource in &plan.resource_changes {
         let change = &resource.change;
@@ -67,7 +29,7 @@ pub fn read(json: &[u8]) -> Result<(Summary, Digests), Unreadable> {
         summary.examples.push(format!("output.{name} ({})", change.actions.join(", ")));
     }
     summary.examples.truncate(MOST_EXAMPLES);
-    Ok((summary, digests))
+    (summary, digests)
 }
 
 /// Files the digests under new names. Entries that come to share a name all count in its digest.
@@ -154,17 +116,12 @@ fn add_differences(digest: &mut Fingerprint, before: &Value, after: &Value, unkn
     differs
 }
 
-fn field_names<'a>(before: &'a Value, after: &'a Value, unknown: &'a Value) -> BTreeSet<&'a str> {
-    let objects = [before, after, unknown].into_iter().filter_map(Value::as_object);
-    objects.flat_map(|object| object.keys()).map(String::as_str).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn read_changes(resources: Value) -> (Summary, Digests) {
-        read(json!({"resource_changes": resources}).to_string().as_bytes()).unwrap()
+        read(&serde_json::from_value(json!({"resource_changes": resources})).unwrap())
     }
 
     fn digests(action: &str, before: Value, after: Value, unknown: Value) -> Digests {

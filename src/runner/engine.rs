@@ -1,6 +1,7 @@
 //! Runs `terraform` or `tofu`, and shows what it prints.
 
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -9,12 +10,14 @@ use std::{env, io};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use tokio::process::{Child, Command};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::backend;
 use super::mask::Mask;
 use super::module::CLI_CONFIG_FILE;
-use crate::protocol::{Setup, is_reserved_variable};
+use super::progress::Line;
+use crate::protocol::{Journal, Setup, is_reserved_variable};
 
 pub const BACKEND_SETTING: &str = "-backend-config=";
 /// In tofu-controller's order of preference.
@@ -32,6 +35,8 @@ pub enum Output {
     ShowAndKeep,
     /// For output that is data, and as secret as the state.
     Capture,
+    /// That of `apply -json`, which is shown as text and feeds the journal.
+    Progress,
 }
 
 pub struct Finished {
@@ -50,6 +55,9 @@ impl Finished {
     pub fn complaint(&self) -> String {
         let from_first_error = self.stderr.find("Error: ").map_or(self.stderr.as_str(), |start| &self.stderr[start..]);
         match from_first_error.trim() {
+            _ if self.status.signal() == Some(Signal::KILL.as_raw()) => {
+                "the CLI was killed by SIGKILL, as happens when memory or time runs out".into()
+            }
             "" => format!("the CLI ended with {}", self.status),
             words => words.to_owned(),
         }
@@ -61,6 +69,9 @@ pub struct Engine<'a> {
     pub setup: &'a Setup,
     pub mask: &'a Mask,
     pub stop: &'a CancellationToken,
+    /// For a CLI that hasn't stopped in its time.
+    pub kill: &'a CancellationToken,
+    pub journal: &'a watch::Sender<Journal>,
 }
 
 impl Engine<'_> {
@@ -82,10 +93,12 @@ impl Engine<'_> {
         let mut child = self.command(&program).args(arguments).spawn()?;
         let (out, err) = (child.stdout.take(), child.stderr.take());
         let (mut stdout, mut stderr, mut paragraph) = (Vec::new(), String::new(), String::new());
+        let mut diagnostics = String::new();
         let reading = async {
             tokio::join!(
                 each_line(out, |line| match output {
                     Output::Capture => stdout.extend_from_slice(line),
+                    Output::Progress => self.follow(line, &mut diagnostics),
                     shown => {
                         let line = self.mask.apply(&String::from_utf8_lossy(line));
                         show(&line);
@@ -103,7 +116,15 @@ impl Engine<'_> {
         };
         let status = self.wait_while(&mut child, reading).await?;
         self.show_error(&paragraph, &mut stderr);
-        Ok(Finished { status, stdout, stderr })
+        Ok(Finished { status, stdout, stderr: diagnostics + &stderr })
+    }
+
+    fn follow(&self, line: &[u8], errors: &mut String) {
+        let Some(line) = Line::parse(line) else { return show(&self.mask.apply(&String::from_utf8_lossy(line))) };
+        if let Some((address, creation)) = line.creation(self.mask) {
+            self.journal.send_modify(|journal| drop(journal.0.insert(address, creation)));
+        }
+        if line.is_error() { self.show_error(&line.text(), errors) } else { show(&self.mask.apply(&line.text())) }
     }
 
     fn show_error(&self, text: &str, kept: &mut String) {
@@ -144,6 +165,9 @@ impl Engine<'_> {
         // Exactly one signal: it makes the CLI write its state, and a second would abort that.
         if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
             let _ = kill_process(pid, Signal::TERM);
+        }
+        if self.kill.run_until_cancelled(child.wait()).await.is_none() {
+            child.start_kill()?;
         }
         child.wait().await
     }

@@ -1,5 +1,6 @@
 //! The runner's end of the protocol. Each call is repeated until the controller has answered it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,7 @@ use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode};
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 
-use crate::protocol::{Job, LARGEST_FILE, POLL_TIME, Report, RunnerConfig};
+use crate::protocol::{Job, LARGEST_FILE, PHASES_HEADER, POLL_TIME, Report, RunnerConfig};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
@@ -87,8 +88,26 @@ impl Link {
         Ok(self.persist(VIEW_PATIENCE, request).await.map(drop)?)
     }
 
-    pub async fn send_report(&self, run: &str, report: &Report) -> Result<(), Refusal> {
-        let request = async || self.send(self.client.post(self.run_url(run, "report")).json(report)).await;
+    /// Each attempt sends the journal as it is by then.
+    pub async fn send_journal(
+        &self,
+        run: &str,
+        journal: impl Fn() -> Vec<u8>,
+        patience: Duration,
+    ) -> Result<(), Refusal> {
+        let request = async || self.send(self.client.put(self.run_url(run, "journal")).body(journal())).await;
+        self.persist(patience, request).await.map(drop)
+    }
+
+    pub async fn send_report(
+        &self,
+        run: &str,
+        report: &Report,
+        phases: &BTreeMap<String, Duration>,
+    ) -> Result<(), Refusal> {
+        let phases: Vec<_> = phases.iter().map(|(phase, took)| format!("{phase}={:.3}", took.as_secs_f64())).collect();
+        let post = || self.client.post(self.run_url(run, "report")).header(PHASES_HEADER, phases.join(","));
+        let request = async || self.send(post().json(report)).await;
         self.persist(Duration::MAX, request).await.map(drop)
     }
 

@@ -2,6 +2,7 @@
 
 mod apply;
 mod backend;
+mod drift;
 mod effects;
 mod engine;
 mod glass;
@@ -14,8 +15,12 @@ mod module;
 mod outbound;
 mod outcome;
 mod plan;
+mod plan_json;
+mod progress;
+mod recovery;
 mod session;
 mod template;
+mod time_limit;
 mod variables;
 mod webhook;
 mod workspace;
@@ -56,9 +61,18 @@ async fn take_jobs(config_file: &Path) -> anyhow::Result<()> {
 
     while let Some(next) = stop.run_until_cancelled(link.next_job(config.patience)).await {
         let job = next?;
-        let mask = Mask::new(&secrets(&job));
-        let report = carry_out(Session { job: &job, link: &link, workspace: &mut workspace, mask, stop: &stop }).await;
-        deliver(&link, &job, &report, &stop).await;
+        let mut session = Session {
+            job: &job,
+            link: &link,
+            workspace: &mut workspace,
+            mask: Mask::new(&secrets(&job)),
+            stop: &stop.child_token(),
+            kill: &CancellationToken::new(),
+            journal: Default::default(),
+            phases: Default::default(),
+        };
+        let report = carry_out(&mut session).await;
+        deliver(&session, &report, &stop).await;
         reap_orphans();
     }
     println!("furrow: stopped");
@@ -70,13 +84,16 @@ fn secrets(job: &Job) -> Vec<String> {
     job.secrets.iter().cloned().chain(own).collect()
 }
 
-async fn carry_out(mut session: Session<'_>) -> Report {
-    let job = session.job;
-    let result = match &job.task {
-        Task::Plan(task) => plan::run(&mut session, task).await,
-        Task::Apply { plan_id, plan } => apply::run(&mut session, plan_id, plan).await,
-        Task::BreakGlass => glass::run(&mut session).await,
+async fn carry_out(session: &mut Session<'_>) -> Report {
+    let (job, signals) = (session.job, (session.stop, session.kill));
+    let work = async {
+        match &job.task {
+            Task::Plan(task) => plan::run(session, task).await,
+            Task::Apply { plan_id, plan } => apply::run(session, plan_id, plan).await,
+            Task::BreakGlass => glass::run(session).await,
+        }
     };
+    let result = time_limit::keep(job.time_limit, &job.task, signals, work).await;
     result.unwrap_or_else(|mut failure| {
         // Many failures are the CLI asking for `init`.
         session.workspace.forget_init();
@@ -86,8 +103,9 @@ async fn carry_out(mut session: Session<'_>) -> Report {
     })
 }
 
-async fn deliver(link: &Link, job: &Job, report: &Report, stop: &CancellationToken) {
-    let sending = link.send_report(&job.run, report);
+async fn deliver(session: &Session<'_>, report: &Report, stop: &CancellationToken) {
+    let (job, phases) = (session.job, session.phases.take());
+    let sending = session.link.send_report(&job.run, report, &phases);
     let sent = match job.task {
         // A plan can be made again. The end of an apply is worth the whole grace period.
         Task::Plan(_) | Task::BreakGlass => stop.run_until_cancelled(sending).await,

@@ -22,7 +22,7 @@ struct StateOutput {
     value: Value,
 }
 
-/// Reads the state from the object's own backend, and shows it to the controller, which keeps no copy.
+/// Reads a state that is encrypted or in the object's own backend, and shows it to the controller, which keeps no copy.
 pub async fn pull_state(session: &Session<'_>) -> Result<Bytes, Failure> {
     let state = Bytes::from(session.cli(Stage::Output, &["state", "pull"], Output::Capture, &[0]).await?.stdout);
     session.link.send_view(&session.job.run, state.clone()).await.map_err(at(Stage::Output))?;

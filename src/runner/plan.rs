@@ -6,12 +6,13 @@ use std::time::Duration;
 use super::effects::{self, differences};
 use super::engine::{Finished, Output};
 use super::module::{Initialized, PLAN_FILE};
-use super::outcome;
+use super::plan_json::Plan;
 use super::session::{Session, at};
 use super::webhook::{self, Verdict};
+use super::{drift, outcome, recovery};
 use crate::protocol::{
-    Blob, Effects, Failure, LARGEST_FILE, PlanCompanion, PlanFiles, PlanTask, Readable, Report, Stage, Summary,
-    WaitingPlan,
+    Blob, Effects, Failure, LARGEST_FILE, PlanCompanion, PlanFiles, PlanTask, Readable, Report, Review, Stage, Summary,
+    WaitingPlan, is_encrypted,
 };
 
 /// The exit code of a plan with changes, under `-detailed-exitcode`.
@@ -22,6 +23,14 @@ const CLOCK_TICK: Duration = Duration::from_secs(1);
 struct Changes {
     summary: Summary,
     effects: Effects,
+    review: Review,
+    text: Vec<u8>,
+    json: Vec<u8>,
+}
+
+/// A plan with changes, in each of its forms.
+pub struct Shown {
+    pub plan: Plan,
     text: Vec<u8>,
     json: Vec<u8>,
 }
@@ -32,9 +41,9 @@ pub async fn run(session: &mut Session<'_>, task: &PlanTask) -> Result<Report, F
     let before = session.workspace.snapshot().map_err(at(Stage::Plan))?;
     let mut changes = plan(session, task, &initialized).await?;
     let setup = &session.job.setup;
-    let state = match setup.backend {
-        Some(_) => outcome::pull_state(session).await?,
-        None => session.job.state.0.clone(),
+    let state = match setup.backend.is_some() || is_encrypted(&session.job.state.0) {
+        true => outcome::pull_state(session).await?,
+        false => session.job.state.0.clone(),
     };
 
     let mut unstable = None;
@@ -48,10 +57,10 @@ pub async fn run(session: &mut Session<'_>, task: &PlanTask) -> Result<Report, F
         return Ok(Report::Unstable { attributes });
     }
 
-    let files = |effects: Effects, readable: Option<Vec<u8>>| {
+    let files = |effects: Effects, readable: Option<Vec<u8>>, beside: usize| {
         let plan = session.module().read(PLAN_FILE).map_err(at(Stage::Plan))?;
         let written = session.workspace.pack_written_since(&before).map_err(at(Stage::Plan))?;
-        if plan.len() + written.len() + readable.as_ref().map_or(0, Vec::len) > LARGEST_FILE {
+        if plan.len() + written.len() + readable.as_ref().map_or(0, Vec::len) + beside > LARGEST_FILE {
             let message = format!("the plan and the files that it wrote are over {} MiB", LARGEST_FILE >> 20);
             return Err(Failure { stage: Stage::Plan, message });
         }
@@ -60,13 +69,15 @@ pub async fn run(session: &mut Session<'_>, task: &PlanTask) -> Result<Report, F
         Ok(Box::new(PlanFiles { plan: plan.into(), companion, readable: readable.map(Blob::from) }))
     };
     Ok(match changes {
-        Some(Changes { summary, effects, text, json }) => {
+        Some(Changes { summary, effects, mut review, text, json }) => {
+            review.json = task.send_json.then(|| json.clone().into());
+            let beside = if task.send_json { json.len() } else { 0 };
             let readable = setup.readable.map(|form| if form == Readable::Json { json } else { text });
-            Report::Changes { summary, plan: files(effects, readable)? }
+            Report::Changes { summary, plan: files(effects, readable, beside)?, review: Box::new(review) }
         }
         None => {
             let none = Effects { configuration: initialized.configuration.clone(), ..Effects::default() };
-            let plan = task.send_unchanged.then(|| files(none, None)).transpose()?;
+            let plan = task.send_unchanged.then(|| files(none, None, 0)).transpose()?;
             // A plan that is sent is applied next, and the checks follow that.
             let unhealthy = if plan.is_none() { outcome::unhealthy(session, &state).await } else { None };
             Report::Unchanged { provider_lock: initialized.provider_lock, plan, unhealthy }
@@ -104,19 +115,31 @@ async fn plan(session: &Session<'_>, task: &PlanTask, initialized: &Initialized)
         Err(failure) if session.break_lock(Stage::Plan, &failure.message).await? => run_plan(session, task).await?,
         planned => planned?,
     };
-    if planned.status.success() {
-        return Ok(None);
-    }
-    let json = show_json(session).await?;
-    let (mut summary, changes) = effects::read(&json).map_err(at(Stage::Plan))?;
+    let shown = match (show(session, planned).await?, &task.interrupted) {
+        (Some(bare), Some(journal)) => recovery::plan(session, task, journal, bare).await?,
+        (shown, _) => shown,
+    };
+    let Some(Shown { plan, text, json }) = shown else { return Ok(None) };
+    let recovery = task.interrupted.as_ref().map(|journal| recovery::account(&plan, journal, &session.mask));
+    let review = Review { recovery, ..drift::review(&plan, &session.mask) };
+    let (mut summary, changes) = effects::read(&plan);
     // An address can hold a variable's value, as the key of a `for_each`.
     summary.examples.iter_mut().for_each(|example| *example = session.mask.apply(example));
     let changes = effects::rename(changes, |name| session.mask.apply(name));
     let effects = Effects { configuration: initialized.configuration.clone(), changes };
-    Ok(Some(Changes { summary, effects, text: planned.stdout, json }))
+    Ok(Some(Changes { summary, effects, review, text, json }))
 }
 
-async fn run_plan(session: &Session<'_>, task: &PlanTask) -> Result<Finished, Failure> {
+/// `None` if it has no changes.
+pub async fn show(session: &Session<'_>, planned: Finished) -> Result<Option<Shown>, Failure> {
+    if planned.status.success() {
+        return Ok(None);
+    }
+    let json = show_json(session).await?;
+    Ok(Some(Shown { plan: Plan::parse(&json).map_err(at(Stage::Plan))?, text: planned.stdout, json }))
+}
+
+pub async fn run_plan(session: &Session<'_>, task: &PlanTask) -> Result<Finished, Failure> {
     let setup = &session.job.setup;
     let flags: Vec<String> = (setup.targets.iter().map(|target| format!("-target={target}")))
         .chain(setup.backend.iter().flat_map(|own| own.lock_flags.clone()))

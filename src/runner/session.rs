@@ -1,8 +1,12 @@
 //! One job in progress, and the steps that plans and applies share.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::time::{Duration, Instant};
 
 use anyhow::ensure;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::engine::{self, BACKEND_SETTING, Engine, Finished, Output};
@@ -11,14 +15,19 @@ use super::mask::Mask;
 use super::module::{Initialized, Module};
 use super::workspace::Workspace;
 use super::{backend, variables};
-use crate::protocol::{DEFAULT_WORKSPACE, Failure, Job, Stage, lock_in};
+use crate::protocol::{DEFAULT_WORKSPACE, Failure, Job, Journal, Stage, is_seed, lock_in};
 
 pub struct Session<'a> {
     pub job: &'a Job,
     pub link: &'a Link,
     pub workspace: &'a mut Workspace,
     pub mask: Mask,
+    /// Ends this job in good order.
     pub stop: &'a CancellationToken,
+    pub kill: &'a CancellationToken,
+    pub journal: watch::Sender<Journal>,
+    /// The time spent in each subcommand of the CLI.
+    pub phases: RefCell<BTreeMap<String, Duration>>,
 }
 
 /// For `map_err`: makes any error a failure of `stage`.
@@ -45,6 +54,12 @@ impl Session<'_> {
             variables::Error::Template(message) => Failure { stage: Stage::Template, message },
         })?;
 
+        // Encryption refuses a state in plain text, so the CLI itself must write the first one.
+        let pushes_seed = job.setup.backend.is_none() && is_seed(&job.state.0) && backend::may_encrypt(&module);
+        if pushes_seed {
+            backend::set_seed_aside(&module, &job.setup).map_err(at(Stage::Source))?;
+        }
+
         let serves =
             |done: &Initialized| done.inputs == job.inputs && job.provider_lock.as_ref() == Some(&done.provider_lock);
         let initialized = match self.workspace.initialized.take().filter(serves) {
@@ -52,6 +67,9 @@ impl Session<'_> {
             None => self.init().await?,
         };
         self.workspace.initialized = Some(initialized.clone());
+        if pushes_seed {
+            self.cli(Stage::Init, &["state", "push", "-force", backend::SEED], Output::Show, &[0]).await?;
+        }
         Ok(initialized)
     }
 
@@ -79,9 +97,12 @@ impl Session<'_> {
     }
 
     pub async fn spawn_cli(&self, arguments: &[&str], output: Output) -> std::io::Result<Finished> {
-        Engine { folder: &self.module().0, setup: &self.job.setup, mask: &self.mask, stop: self.stop }
-            .run(arguments, output)
-            .await
+        let (Self { mask, stop, kill, journal, .. }, started) = (self, Instant::now());
+        let engine = Engine { folder: &self.module().0, setup: &self.job.setup, mask, stop, kill, journal };
+        let finished = engine.run(arguments, output).await;
+        let subcommand = arguments.first().copied().unwrap_or_default();
+        *self.phases.borrow_mut().entry(subcommand.to_owned()).or_default() += started.elapsed();
+        finished
     }
 
     async fn fetch_source(&mut self) -> anyhow::Result<()> {

@@ -139,7 +139,8 @@ impl Reconciler {
             return Ok(Action::requeue(RETRY_AFTER_CONFLICT));
         };
         self.report(&mut live, &world, &outcome).await?;
-        self.context.metrics.reconciled(KIND, key, started.elapsed(), status::is_ready(&live.status));
+        let suspended = *live.raw_spec_field("suspend") == true;
+        self.context.metrics.objects.reconciled(KIND, key, started.elapsed(), &live.status.conditions, suspended);
         let failures = self.count_failures(key, &world, &outcome);
         if matches!(outcome, Outcome::Failed(Problem { stalled: true, .. })) {
             return Ok(Action::await_change());
@@ -166,7 +167,7 @@ impl Reconciler {
     fn forget(&self, key: &ObjectKey) {
         self.failures().remove(key);
         self.dependants.record(key, None);
-        self.context.metrics.forget(KIND, key);
+        self.context.metrics.objects.forget(KIND, key);
         if let Err(error) = self.context.artifacts.remove(key) {
             warn(key, &format!("can't remove its artifacts: {error}"));
         }

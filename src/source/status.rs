@@ -173,10 +173,6 @@ fn ready(status: &GitRepositoryStatus) -> Option<&Condition> {
     conditions::find(&status.conditions, READY)
 }
 
-pub fn is_ready(status: &GitRepositoryStatus) -> bool {
-    conditions::is_ready(&status.conditions)
-}
-
 /// The Event for what changed. A failure that repeats is told once.
 pub fn notice(world: &World, outcome: &Outcome, status: &GitRepositoryStatus) -> Option<Notice> {
     let failure = |status| ready(status).filter(|ready| ready.status == "False").map(|r| (&r.reason, &r.message));

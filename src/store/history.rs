@@ -1,6 +1,7 @@
 //! Which state versions the ledger keeps. Each change returns those that it no longer does.
 
 use super::ledger::{Aside, Hold, HoldReason, Ledger, Version};
+use super::parts::Stored;
 use super::{Place, StateView};
 
 const EARLIER_STATES_KEPT: usize = 3;
@@ -21,6 +22,9 @@ impl Ledger {
             Some(_) => (true, false),
             None => (false, false),
         };
+        // A state that comes back keeps its author.
+        let author = || self.kept_states().find(|kept| Some(&kept.stored.digest) == digest.as_ref())?.author.clone();
+        let next = next.map(|version| Version { author: version.author.clone().or_else(author), ..version });
         let previous = std::mem::replace(&mut self.state, next.map(|version| Version { parent, ..version }));
         self.earlier_states.retain(|version| Some(&version.stored.digest) != digest.as_ref());
         let dropped = match previous {
@@ -69,16 +73,32 @@ impl Ledger {
 
     /// A state of a lost `run` takes the place of that run's earlier one.
     pub(super) fn keep_aside(&mut self, version: Version, run: Option<&str>) -> Vec<Version> {
-        let is_replaced =
-            |aside: &mut Aside| aside.run.as_deref() == run && (run.is_some() || aside.version == version);
+        let is_replaced = |aside: &mut Aside| {
+            aside.run.as_deref() == run && (run.is_some() || aside.version.stored == version.stored)
+        };
         let replaced = self.set_aside.extract_if(.., is_replaced).map(|aside| aside.version).collect();
         self.set_aside.push(Aside { version, run: run.map(str::to_owned) });
         self.without_kept(replaced)
     }
 
     fn without_kept(&self, mut versions: Vec<Version>) -> Vec<Version> {
-        let kept = || self.state.iter().chain(&self.earlier_states).chain(self.set_aside.iter().map(|it| &it.version));
-        versions.retain(|version| kept().all(|kept| kept.stored.digest != version.stored.digest));
+        versions.retain(|version| !self.keeps(&version.stored));
         versions
+    }
+
+    pub(super) fn kept_states(&self) -> impl Iterator<Item = &Version> {
+        self.state.iter().chain(&self.earlier_states).chain(self.set_aside.iter().map(|it| &it.version))
+    }
+
+    fn keeps(&self, stored: &Stored) -> bool {
+        self.kept_states().any(|kept| kept.stored.digest == stored.digest)
+    }
+
+    /// Makes `change`, and notes what it drops, so that no crash leaves a Secret that nothing names.
+    pub(super) fn discarding(&mut self, change: impl FnOnce(&mut Self) -> Vec<Version>) {
+        let mut dropped = std::mem::take(&mut self.dropped_states);
+        dropped.extend(change(self).into_iter().map(|version| version.stored));
+        dropped.retain(|stored| !self.keeps(stored));
+        self.dropped_states = dropped;
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::parts::Stored;
-use super::{Episode, Place};
+use super::{Echo, Episode, Interrupted, Place, Restless};
 use crate::conditions::Problem;
 use crate::digest::{self, Fingerprint};
 use crate::protocol::{Effects, Summary};
@@ -58,6 +58,13 @@ pub struct Ledger {
     /// The newest episode of drift. One that has ended stays until the next, so that none is missed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drift: Option<Episode>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restless: Option<Restless>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interrupted: Option<Interrupted>,
+    /// Versions that are no longer kept, until their Secrets are deleted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped_states: Vec<Stored>,
 }
 
 /// One state file, kept in immutable Secrets.
@@ -68,6 +75,16 @@ pub struct Version {
     pub serial: u64,
     /// The digest of the version that it replaced.
     pub parent: Option<String>,
+    /// `None` if furrow didn't write it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author: Option<Author>,
+}
+
+/// The apply that wrote a state.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Author {
+    pub revision: String,
+    pub plan: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,6 +132,23 @@ pub struct Plan {
     pub unstable: BTreeSet<String>,
     pub file: Stored,
     pub companion: Stored,
+    /// `None` if no rule binds the object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judgement: Option<Judgement>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub echo: Option<Echo>,
+    /// It holds only what a module that never converges changes every time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_restless: bool,
+}
+
+/// What policies say of a plan.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Judgement {
+    /// The digest of the rules.
+    pub rules: String,
+    pub held: Option<String>,
+    pub denied: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -159,12 +193,18 @@ pub enum HoldReason {
     Takeover,
     EngineChanged,
     FirstApply,
+    NamespaceRemade,
+    /// Never stored as a hold: it belongs to one plan.
+    Policy,
 }
 
 impl HoldReason {
     /// Whether resources may exist that the state doesn't record.
     pub fn doubts_state(self) -> bool {
-        !matches!(self, Self::ModuleHasOwnState | Self::Takeover | Self::EngineChanged | Self::FirstApply)
+        !matches!(
+            self,
+            Self::ModuleHasOwnState | Self::Takeover | Self::EngineChanged | Self::FirstApply | Self::Policy
+        )
     }
 }
 
@@ -200,6 +240,9 @@ impl Ledger {
             engine: None,
             service_account: None,
             drift: None,
+            restless: None,
+            interrupted: None,
+            dropped_states: Vec::new(),
         }
     }
 
@@ -243,6 +286,8 @@ impl Ledger {
         self.settled = failure.is_none().then(|| inputs.clone());
         if failure.is_none() {
             (self.engine, self.is_inherited) = (Some(apply.plan.engine.clone()), false);
+            self.interrupted = None;
+            self.end_drift(Some(&apply.plan.id), now);
         }
         self.hold = self.hold.take().or(hold).or(apply.hold.clone().filter(|_| failure.is_some()));
         let left = Basis { inputs, state: self.state_digest(), applies: self.applies };
@@ -257,16 +302,30 @@ impl Ledger {
     }
 
     /// Lifts the holds that are answered when `inputs` plan no change: all that they create is then
-    /// in the state. For an interrupted apply they must be its own, and its runner must have ended.
+    /// in the state.
     pub fn lift_answered_hold(&mut self, inputs: &str) {
-        let is_accounted_for = self.last_apply.as_ref().is_some_and(|last| {
+        let is_accounted_for = self.is_accounted_for(inputs);
+        self.hold.take_if(|hold| match hold.reason {
+            HoldReason::StateNotSaved => is_accounted_for,
+            reason => matches!(reason, HoldReason::StateMoved | HoldReason::NamespaceRemade),
+        });
+        self.lift_interruption(inputs);
+    }
+
+    /// For when `inputs` plan no creation and no import.
+    pub fn lift_interruption(&mut self, inputs: &str) {
+        let is_accounted_for = self.is_accounted_for(inputs);
+        if self.hold.take_if(|hold| hold.reason == HoldReason::ApplyInterrupted && is_accounted_for).is_some() {
+            self.interrupted = None;
+        }
+    }
+
+    /// A plan speaks for the last apply only if it has the same inputs, and that runner has ended.
+    fn is_accounted_for(&self, inputs: &str) -> bool {
+        self.last_apply.as_ref().is_some_and(|last| {
             let is_lost = self.lost_runs.iter().any(|lost| lost.run == last.apply.run);
             last.left.inputs == inputs && !is_lost && last.apply.hold.is_none()
-        });
-        self.hold.take_if(|hold| match hold.reason {
-            HoldReason::ApplyInterrupted | HoldReason::StateNotSaved => is_accounted_for,
-            reason => reason == HoldReason::StateMoved,
-        });
+        })
     }
 
     /// Keeps what belongs to the state. With a new key, no old approval fits an object made again.
@@ -283,6 +342,8 @@ impl Ledger {
             set_aside: self.set_aside.clone(),
             lost_runs: self.lost_runs.clone(),
             hold: self.hold.clone(),
+            interrupted: self.interrupted.clone(),
+            dropped_states: self.dropped_states.clone(),
             ..Self::new(&self.owner)
         }
     }

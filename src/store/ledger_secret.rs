@@ -7,14 +7,13 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::{DeleteParams, Preconditions};
 
 use super::names::Role;
-use super::{FAILED, Ledger, Store, failed};
+use super::{FAILED, Ledger, MOST_ATTEMPTS, Store, failed};
 use crate::api_error;
 use crate::conditions::Problem;
 use crate::live::post_params;
 
 const KEY: &str = "ledger";
 const UNREADABLE: &str = "LedgerUnreadable";
-const MOST_ATTEMPTS: usize = 10;
 
 /// Whether the ledger was read, and is of no use to this object.
 pub fn is_ledger_unusable(problem: &Problem) -> bool {

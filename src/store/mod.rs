@@ -6,6 +6,7 @@ pub mod archive;
 mod episode;
 pub mod feed;
 mod history;
+mod journal;
 mod ledger;
 mod ledger_secret;
 mod lock;
@@ -13,19 +14,23 @@ mod names;
 mod parts;
 mod place;
 mod plan;
+mod refuge;
 mod state;
 mod state_file;
+mod versions;
 
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, Client};
 
-pub use episode::{Episode, EpisodeEnd};
-pub use ledger::{Apply, Basis, EndedApply, Hold, HoldReason, Ledger, Plan, ProviderLock};
+pub use episode::{Echo, Episode, EpisodeEnd, Restless};
+pub use journal::Interrupted;
+pub use ledger::{Apply, Basis, EndedApply, Hold, HoldReason, Judgement, Ledger, Plan, ProviderLock};
 pub use ledger_secret::is_ledger_unusable;
 pub use lock::Lock;
-pub use names::{Role, owner_of, role_selector};
+pub use names::{Role, is_record, owner_of, role_selector};
 pub use place::{Backend, Place};
+pub use refuge::ending_namespace;
 pub use state::Standing;
 pub use state_file::{Output, StateFile, StateView};
 
@@ -35,6 +40,8 @@ use crate::conditions::Problem;
 use crate::object_key::ObjectKey;
 
 const FAILED: &str = "StorageOperationFailed";
+/// At a write that others may come before.
+const MOST_ATTEMPTS: usize = 10;
 
 #[derive(Clone)]
 pub struct Store {
@@ -42,6 +49,8 @@ pub struct Store {
     config_maps: Api<ConfigMap>,
     leases: Api<Lease>,
     names: Names,
+    /// The namespace that takes new Secrets once this one, being deleted, refuses them.
+    refuge: Option<String>,
 }
 
 impl Store {
@@ -52,8 +61,17 @@ impl Store {
         Ok((store.at(ledger.place.as_ref()), ledger))
     }
 
+    /// At the usual place, for when the ledger can't be read.
+    pub fn without_ledger(client: &Client, key: &ObjectKey) -> (Self, Ledger) {
+        (Self::new(client, key), Ledger::new(&key.name))
+    }
+
     pub fn at(self, place: Option<&Place>) -> Self {
         Self { names: Names::new(&self.names.object, place), ..self }
+    }
+
+    pub fn with_refuge(self, namespace: &str) -> Self {
+        Self { refuge: Some(namespace.to_owned()), ..self }
     }
 
     fn new(client: &Client, key: &ObjectKey) -> Self {
@@ -62,12 +80,25 @@ impl Store {
             secrets: Api::namespaced(client.clone(), &key.namespace),
             leases: Api::namespaced(client.clone(), &key.namespace),
             names: Names::new(&key.name, None),
+            refuge: None,
         }
     }
 
     /// The name of the Secret that the stock `kubernetes` backend reads.
     pub fn state_name(&self) -> String {
         self.names.state(0)
+    }
+
+    /// The names of the state's `parts`.
+    pub fn state_names(&self, parts: usize) -> Vec<String> {
+        (0..parts).map(|part| self.names.state(part)).collect()
+    }
+
+    /// The names of the ledger and all that it refers to, plans aside.
+    pub fn record_names(&self, ledger: &Ledger) -> Vec<String> {
+        let journal = (ledger.apply.is_some() || ledger.interrupted.is_some()).then(|| self.names.journal());
+        let versions = ledger.kept_states().flat_map(|version| self.version_names(&version.stored));
+        [self.names.ledger()].into_iter().chain(versions).chain(journal).collect()
     }
 
     async fn read_secret(&self, name: &str) -> Result<Option<Secret>, Problem> {

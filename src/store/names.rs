@@ -20,6 +20,7 @@ const ROLE_LABEL: &str = "furrow.dev/role";
 pub enum Role {
     Ledger,
     StateVersion,
+    Journal,
     Plan,
     Runner,
     Outputs,
@@ -30,6 +31,7 @@ impl Role {
         match self {
             Self::Ledger => "ledger",
             Self::StateVersion => "state-version",
+            Self::Journal => "journal",
             Self::Plan => "plan",
             Self::Runner => "runner",
             Self::Outputs => "outputs",
@@ -57,6 +59,12 @@ impl Role {
 
 pub fn role_selector(role: Role) -> String {
     format!("{ROLE_LABEL}={}", role.as_str())
+}
+
+/// Whether a Secret is a state, or a ledger or history beside one.
+pub fn is_record(metadata: &ObjectMeta) -> bool {
+    let is_state = metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(STATE_SUFFIX_LABEL));
+    is_state || [Role::Ledger, Role::StateVersion, Role::Journal].iter().any(|role| role.is_of(metadata))
 }
 
 /// The Terraform object that a Secret or pod was made for.
@@ -116,6 +124,10 @@ impl Names {
 
     pub fn ledger(&self) -> String {
         format!("furrow-ledger-{}", self.label)
+    }
+
+    pub fn journal(&self) -> String {
+        format!("furrow-journal-{}", self.label)
     }
 
     pub fn state_version(&self, digest: &str, part: usize) -> String {

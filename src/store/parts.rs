@@ -12,12 +12,12 @@ use kube::api::{ObjectMeta, Patch, PatchParams};
 use serde::{Deserialize, Serialize};
 
 use super::names::{OBJECT, PLAN_NAME_LABEL, STATE_SUFFIX_LABEL};
-use super::{FAILED, Store, failed};
+use super::{FAILED, MOST_ATTEMPTS, Store, failed};
 use crate::conditions::Problem;
-use crate::digest;
-use crate::live::FIELD_MANAGER;
+use crate::live::{FIELD_MANAGER, post_params};
 use crate::protocol::LARGEST_FILE;
 use crate::text::{LONGEST_LABEL, fit_name};
+use crate::{api_error, digest};
 
 /// The most that a Secret holds, and where Terraform splits a state.
 pub const PART_SIZE: usize = 1 << 20;
@@ -69,18 +69,37 @@ pub fn part_secret(mut metadata: ObjectMeta, key: &str, part: &[u8]) -> Secret {
 }
 
 impl Store {
-    /// Creates or updates a Secret, keeping labels that others have put on it.
-    pub(super) async fn write_secret(&self, secret: Secret) -> Result<(), Problem> {
+    /// Creates or updates a Secret, keeping labels that others have put on it. Each request is tied to
+    /// what was just read, so one that arrives late can't undo a later one.
+    pub(super) async fn write_secret(&self, mut secret: Secret) -> Result<(), Problem> {
         let name = secret.metadata.name.clone().unwrap_or_default();
-        if let Some(old) = self.secrets.get_metadata_opt(&name).await.map_err(failed("read Secret", &name))? {
-            self.refuse_if_foreign(&old.metadata)?;
+        for _ in 0..MOST_ATTEMPTS {
+            let old = self.secrets.get_metadata_opt(&name).await.map_err(failed("read Secret", &name))?;
+            old.iter().try_for_each(|old| self.refuse_if_foreign(&old.metadata))?;
+            secret.metadata.resource_version = old.and_then(|old| old.metadata.resource_version);
+            if secret.metadata.resource_version.is_none() {
+                match self.create_secret(&secret).await? {
+                    true => return Ok(()),
+                    false => continue,
+                }
+            }
+            let params = PatchParams::apply(FIELD_MANAGER).force();
+            match self.secrets.patch_metadata(&name, &params, &Patch::Apply(&secret)).await {
+                Err(error) if api_error::is_conflict(&error) => {}
+                written => return written.map(drop).map_err(failed("write Secret", &name)),
+            }
         }
-        let params = PatchParams::apply(FIELD_MANAGER).force();
-        self.secrets
-            .patch_metadata(&name, &params, &Patch::Apply(secret))
-            .await
-            .map_err(failed("write Secret", &name))?;
-        Ok(())
+        Err(Problem::retry(FAILED, format!("can't write Secret {name:?}: something else keeps changing it")))
+    }
+
+    /// Returns false if it is there already.
+    pub(super) async fn create_secret(&self, secret: &Secret) -> Result<bool, Problem> {
+        match self.secrets.create(&post_params(), secret).await {
+            Ok(_) => Ok(true),
+            Err(error) if api_error::is_conflict(&error) => Ok(false),
+            Err(error) if api_error::is_forbidden(&error) && self.shelter(secret).await? => Ok(true),
+            Err(error) => Err(failed("write Secret", secret.metadata.name.as_deref().unwrap_or_default())(error)),
+        }
     }
 
     pub(super) async fn read_part(&self, name: &str, key: &str) -> Result<Option<Vec<u8>>, Problem> {

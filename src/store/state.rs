@@ -6,15 +6,12 @@
 use kube::api::ObjectMeta;
 
 use super::ledger::{Hold, HoldReason, Ledger, Version};
-use super::names::Role;
 use super::parts::{PART_SIZE, Packed, off_the_runtime, part_secret, unpack};
 use super::{FAILED, Place, StateFile, Store, failed};
-use crate::api_error;
 use crate::conditions::Problem;
-use crate::live::post_params;
 use crate::protocol::LARGEST_FILE;
 
-const KEY: &str = "tfstate";
+pub(super) const KEY: &str = "tfstate";
 const UNREADABLE: &str = "StateUnreadable";
 
 /// How the canonical Secret stands to what the ledger last recorded.
@@ -50,7 +47,8 @@ impl Store {
         };
         off_the_runtime(gzipped.len(), || {
             let bytes = unpack(&gzipped, LARGEST_FILE).map_err(|error| unreadable(error.to_string()))?;
-            StateFile::parse(bytes.into()).map(Some).map_err(|error| unreadable(error.to_string()))
+            let state = StateFile::parse(bytes.into()).map_err(|error| unreadable(error.to_string()))?;
+            Ok(Some(StateFile { parts: gzipped.len().div_ceil(PART_SIZE), ..state }))
         })
     }
 
@@ -89,15 +87,19 @@ impl Store {
             self.keep_and_hold(&theirs, None, HoldReason::StateReplaced, what).await?;
         }
         let packed = Packed::new(&state.bytes);
-        let version = self.write_version(state, &packed).await?;
+        let version = self.write_version(state, &packed, ledger.author(run)).await?;
         let record = |ledger: &mut Ledger| {
-            ledger.apply.as_ref().filter(|apply| apply.run == run)?;
-            ledger.unfinished_write = true;
-            Some(ledger.advance_state(Some(version.clone())))
+            let is_in_progress = ledger.apply.as_ref().is_some_and(|apply| apply.run == run);
+            if is_in_progress {
+                ledger.unfinished_write = true;
+                ledger.discarding(|ledger| ledger.advance_state(Some(version.clone())));
+            }
+            is_in_progress.then(|| ledger.clone())
         };
-        let Some(dropped) = self.update_ledger(record).await? else { return Ok(false) };
+        let Some(ledger) = self.update_ledger(record).await? else { return Ok(false) };
         self.publish(&packed).await?;
-        self.delete_versions(dropped).await;
+        // A long apply would otherwise pile them up. What is left is deleted after it.
+        let _ = self.prune_versions(&ledger).await;
         Ok(true)
     }
 
@@ -108,7 +110,7 @@ impl Store {
             let hold = self.hold(HoldReason::StateReplaced, newest, "was written by someone else during an apply");
             let keep_both = |ledger: &mut Ledger| {
                 if ledger.apply.is_none() && ledger.state.as_ref() == Some(newest) {
-                    ledger.keep_aside(newest.clone(), None);
+                    ledger.discarding(|ledger| ledger.keep_aside(newest.clone(), None));
                     (ledger.unfinished_write, ledger.hold) = (false, Some(hold.clone()));
                 }
             };
@@ -132,13 +134,12 @@ impl Store {
         mut also: impl FnMut(&mut Ledger) -> bool,
     ) -> Result<bool, Problem> {
         let version = match state {
-            Some(state) => Some(self.write_version(state, &Packed::new(&state.bytes)).await?),
+            Some(state) => Some(self.write_version(state, &Packed::new(&state.bytes), None).await?),
             None => None,
         };
-        let dropped = self.update_ledger(|ledger| also(ledger).then(|| ledger.advance_state(version.clone()))).await?;
-        let adopted = dropped.is_some();
-        self.delete_versions(dropped.unwrap_or_default()).await;
-        Ok(adopted)
+        let adopt =
+            |ledger: &mut Ledger| also(ledger).then(|| ledger.discarding(|it| it.advance_state(version.clone())));
+        Ok(self.update_ledger(adopt).await?.is_some())
     }
 
     /// Keeps a state of the lost `run` without making it the current one, and holds the next plan.
@@ -156,9 +157,7 @@ impl Store {
 
     /// Makes `place` the object's. If that is another state, the next plan with changes is held.
     pub async fn relocate(&self, place: &Place, is_inherited: bool) -> Result<(), Problem> {
-        let dropped = self.update_ledger(|ledger| ledger.relocate(place, is_inherited)).await?;
-        self.delete_versions(dropped).await;
-        Ok(())
+        self.update_ledger(|ledger| ledger.discarding(|ledger| ledger.relocate(place, is_inherited))).await
     }
 
     /// What the canonical Secret holds, if furrow didn't put it there.
@@ -179,33 +178,15 @@ impl Store {
         reason: HoldReason,
         what: &str,
     ) -> Result<(), Problem> {
-        let version = self.write_version(state, &Packed::new(&state.bytes)).await?;
+        let ledger = self.read_ledger().await?;
+        let version =
+            self.write_version(state, &Packed::new(&state.bytes), run.and_then(|run| ledger.author(run))).await?;
         let message = format!("{what}. It is kept in Secret {:?}", self.names.state_version(&state.digest, 0));
         let keep = |ledger: &mut Ledger| {
             ledger.hold = Some(Hold { reason, message: message.clone() });
-            ledger.keep_aside(version.clone(), run)
+            ledger.discarding(|ledger| ledger.keep_aside(version.clone(), run));
         };
-        self.delete_versions(self.update_ledger(keep).await?).await;
-        Ok(())
-    }
-
-    async fn write_version(&self, state: &StateFile, packed: &Packed) -> Result<Version, Problem> {
-        for (number, part) in packed.parts() {
-            let name = self.names.state_version(&state.digest, number);
-            let mut secret = part_secret(Role::StateVersion.metadata(&self.names.object, name.clone()), KEY, part);
-            secret.immutable = Some(true);
-            match self.secrets.create(&post_params(), &secret).await {
-                // Named for its content, it is this very part.
-                Err(error) if api_error::is_conflict(&error) => {}
-                created => drop(created.map_err(failed("write Secret", &name))?),
-            }
-        }
-        Ok(Version {
-            stored: packed.stored.clone(),
-            lineage: state.lineage.clone(),
-            serial: state.serial,
-            parent: None,
-        })
+        self.update_ledger(keep).await
     }
 
     async fn publish(&self, packed: &Packed) -> Result<(), Problem> {
@@ -235,15 +216,5 @@ impl Store {
             self.delete_secret(name).await?;
         }
         Ok(())
-    }
-
-    async fn delete_versions(&self, versions: Vec<Version>) {
-        for Version { stored, .. } in versions {
-            for part in 0..stored.parts {
-                if let Err(problem) = self.delete_secret(&self.names.state_version(&stored.digest, part)).await {
-                    tracing::warn!("an old state version is left behind: {problem}");
-                }
-            }
-        }
     }
 }

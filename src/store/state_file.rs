@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::json;
 use serde_json::value::RawValue;
 
@@ -22,6 +23,10 @@ pub struct StateFile {
     pub digest: String,
     pub lineage: String,
     pub serial: u64,
+    /// `view` is then no more than a guess.
+    pub is_encrypted: bool,
+    /// How many Secrets it was read from.
+    pub parts: usize,
     pub view: StateView,
 }
 
@@ -49,6 +54,7 @@ struct Content<'a> {
     serial: u64,
     #[serde(default)]
     outputs: BTreeMap<String, Output>,
+    encrypted_data: Option<IgnoredAny>,
     #[serde(borrow)]
     resources: Option<Vec<Resource<'a>>>,
 }
@@ -93,8 +99,8 @@ impl StateFile {
             inventory: inventory(content.resources.iter().flatten().filter(is_real)),
             outputs: content.outputs,
         };
-        let (lineage, serial) = (content.lineage, content.serial);
-        Ok(Self { digest: digest::sha256(&bytes), lineage, serial, view, bytes })
+        let (lineage, serial, is_encrypted) = (content.lineage, content.serial, content.encrypted_data.is_some());
+        Ok(Self { digest: digest::sha256(&bytes), lineage, serial, is_encrypted, parts: 0, view, bytes })
     }
 
     /// An empty state, the same for a plan and its apply. Started with no file at all, OpenTofu

@@ -2,15 +2,15 @@
 
 use super::decide::Step;
 use super::observe::Observation;
-use super::world::Writer;
-use super::{Context, orders, outputs, record};
+use super::world::{Life, Writer};
+use super::{Context, custody, orders, outputs, record};
 use crate::api::Terraform;
 use crate::conditions::Problem;
 use crate::events::Notice;
 use crate::live::Live;
 use crate::object_key::ObjectKey;
 use crate::run::{self, Ending};
-use crate::store::{Ledger, Lock, StateFile, Store};
+use crate::store::{Hold, HoldReason, Ledger, Lock, StateFile, Store};
 
 pub async fn act(context: &Context, object: &Live<Terraform>, seen: &Observation, step: &Step) -> Result<(), Problem> {
     let key = object.key();
@@ -43,7 +43,14 @@ pub async fn act(context: &Context, object: &Live<Terraform>, seen: &Observation
             warn_of_unused_fields(context, object, seen).await;
         }
         Step::Apply(plan) => orders::apply(context, object, seen, plan).await?,
+        // The namespace takes all the rest with it.
+        Step::Release if world.life == Life::Evacuating => context.runs.launcher.retire(&key).await?,
         Step::Release => {
+            custody::give_up(context, &key.namespace, custody::names(seen)).await?;
+            store.prune_versions(&world.ledger).await?;
+            if world.ledger.interrupted.is_none() {
+                store.delete_journal().await?;
+            }
             store.close_ledger().await?;
             store.give_up_claim().await?;
             context.runs.launcher.retire(&key).await?;
@@ -69,11 +76,26 @@ async fn relocate(context: &Context, key: &ObjectKey, seen: &Observation) -> Res
     let world = &seen.world;
     let Some(place) = &world.wanted_place else { return Ok(()) };
     if world.ledger.place.as_ref().is_some_and(|former| !former.is_same_state(place)) {
+        custody::give_up(context, &key.namespace, custody::names(seen)).await?;
         seen.store.give_up_claim().await?;
         context.runs.set_view(key, None);
     }
+    if world.ledger.place.is_none() && !place.is_own() && !seen.state.as_ref().is_some_and(|it| it.view.has_resources) {
+        hold_if_remade(context, &seen.store).await?;
+    }
     // A state in the cluster shows for itself that it is from elsewhere, when it is adopted.
     seen.store.relocate(place, place.is_own() && world.applied_elsewhere).await
+}
+
+/// The copy is not put back unasked: the name may have gone to another tenant.
+async fn hold_if_remade(context: &Context, store: &Store) -> Result<(), Problem> {
+    let Some(copies) = store.find_copy(&context.options.namespace).await? else { return Ok(()) };
+    let message = format!(
+        "An earlier namespace of this name was deleted with this state in it, so what this plan creates may exist \
+         already. That state is in {copies}"
+    );
+    let hold = Hold { reason: HoldReason::NamespaceRemade, message };
+    store.update_ledger(|ledger| _ = ledger.hold.get_or_insert(hold.clone())).await
 }
 
 async fn adopt_state(store: &Store, seen: &Observation) -> Result<(), Problem> {

@@ -14,6 +14,9 @@ use crate::store::{Apply, Lock, Plan, Standing};
 /// An older plan may hold expired tokens, so it is made again before it is applied.
 pub const PLAN_LIFETIME: Duration = Duration::from_secs(300);
 
+/// The least time between the applies of a module that never converges.
+pub const RESTLESS_PAUSE: Duration = Duration::from_secs(600);
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
     /// Take in the outcome of the run that has ended.
@@ -142,6 +145,11 @@ fn keep_or_withdraw(world: &World, run: &Run) -> Step {
 /// The step when no apply is in progress.
 fn wanted(world: &World) -> Step {
     match (&world.lock, world.ledger.unfinished_write) {
+        // The copy has all that mending needs, and no destroy is left for dependants to come before.
+        _ if world.life == Life::Evacuating => return Step::Release,
+        (Lock::Foreign { .. }, true) if world.may_break_lock => return Step::FreeLock,
+        // The ledger stays, and the next object on the state mends it.
+        (Lock::Foreign { .. }, true) if world.life == Life::Leaving => {}
         (Lock::Foreign { id, who }, true) => return locked(id, who),
         (_, true) => return Step::MendState,
         (Lock::Ours { .. }, false) => return Step::FreeLock,
@@ -189,16 +197,24 @@ fn wanted(world: &World) -> Step {
 
 fn converge(world: &World, desired: &Desired, state: &State) -> Step {
     let Some(finding) = world.finding() else { return Step::Plan };
-    let pause = match &finding.verdict {
-        _ if finding.problem().is_some() => world.retry_delay(&finding).unwrap_or(Duration::MAX),
-        Verdict::Planned(plan) if world.approves(plan) => return apply_or_confirm(world, plan),
-        Verdict::Planned(_) => desired.interval,
+    let next_check = match &desired.schedule {
+        Some(schedule) => schedule.next_after(finding.at).unwrap_or(Timestamp::MAX),
+        None => later(finding.at, desired.interval),
+    };
+    let until = match &finding.verdict {
+        _ if finding.problem().is_some() => later(finding.at, world.retry_delay(&finding).unwrap_or(Duration::MAX)),
+        Verdict::Planned(plan) if !world.is_judged(plan) => return Step::Plan,
+        Verdict::Planned(plan) => match world.window_against(plan) {
+            Some(closed) => closed.until.map_or(next_check, |opening| opening.min(next_check)),
+            None if world.approves(plan) => return apply_or_confirm(world, plan),
+            None => next_check,
+        },
         _ if world.life == Life::Destroying => return finish_deletion(world),
         // Its outputs are not known.
         Verdict::Applied(_) if state.is_unseen => return Step::Plan,
-        _ => desired.interval,
+        Verdict::Applied(_) if world.restless().is_some() => next_check.max(later(finding.at, RESTLESS_PAUSE)),
+        _ => next_check,
     };
-    let until = later(finding.at, pause);
     let is_requested = world.request.is_some() && world.request != finding.request;
     if is_requested || world.now >= until {
         return Step::Plan;
@@ -211,7 +227,9 @@ fn apply_or_confirm(world: &World, plan: &Plan) -> Step {
         let is_refreshed = saved.confirmed_approved || !world.options().refreshes_before_apply;
         is_refreshed && world.now < later(saved.confirmed_at, PLAN_LIFETIME)
     };
-    let saved = world.ledger.plan.as_ref().filter(|saved| saved.id == plan.id && saved.basis == plan.basis);
+    let is_same =
+        |saved: &&Plan| (&saved.id, &saved.basis, &saved.judgement) == (&plan.id, &plan.basis, &plan.judgement);
+    let saved = world.ledger.plan.as_ref().filter(is_same);
     saved.filter(is_fresh).map_or(Step::Plan, |saved| Step::Apply(Box::new(saved.clone())))
 }
 
@@ -222,7 +240,7 @@ fn has_nothing_to_destroy(world: &World) -> bool {
 
 /// The destroy is done, or found nothing to do.
 fn finish_deletion(world: &World) -> Step {
-    match world.hold().filter(|hold| hold.reason.doubts_state()) {
+    match world.hold_to_show(None).filter(|hold| hold.reason.doubts_state()) {
         None => Step::Release,
         Some(hold) => {
             let message = format!(

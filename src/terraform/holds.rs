@@ -1,9 +1,20 @@
 //! Why a plan needs approval by its id, even under `auto`. Pure.
 
 use super::world::{State, World};
-use crate::store::{Hold, HoldReason, Standing};
+use crate::store::{Hold, HoldReason, Plan, Standing};
 
 impl World {
+    /// All that a person must know before approving `plan`.
+    pub fn hold_to_show(&self, plan: Option<&Plan>) -> Option<Hold> {
+        let by_policy = plan.and_then(|plan| plan.judgement.as_ref()?.held.clone());
+        let Some(hold) = self.hold() else {
+            return by_policy.map(|message| Hold { reason: HoldReason::Policy, message });
+        };
+        let account = self.ledger.interrupted.as_ref().map(|it| it.account.clone()).filter(|it| !it.is_empty());
+        let sentences: Vec<String> = [Some(hold.message), account, by_policy].into_iter().flatten().collect();
+        Some(Hold { message: sentences.join(". "), ..hold })
+    }
+
     /// Of several, the one that casts most doubt on the state.
     pub fn hold(&self) -> Option<Hold> {
         let (ledger, state) = (&self.ledger, self.state.as_ref().ok());

@@ -5,18 +5,17 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::api::{ApiResource, DynamicObject, ObjectMeta};
-use kube::{Api, ResourceExt};
+use kube::api::ObjectMeta;
 use tokio::sync::Notify;
 
 use super::desire::settings;
+use super::mark::{self, is_marked};
 use super::needs::{self, Claim, Kind, Need};
 use super::{Context, observe};
 use crate::api::{GitRepository, IN_USE_FINALIZER, Terraform};
-use crate::api_error;
-use crate::live::{Live, finalizers_patch, patch_params};
+use crate::live::Live;
 use crate::object_key::ObjectKey;
+use crate::{api_error, store};
 
 /// While something that was deleted is being kept, or after an error.
 const REVIEW_AGAIN: Duration = Duration::from_secs(2);
@@ -173,26 +172,8 @@ async fn claim_source(context: &Context, claim: &mut Claim, source: ObjectKey) -
 }
 
 async fn set_mark(context: &Context, need: &Need, wanted: bool) -> kube::Result<()> {
-    let resource = match need.kind {
-        Kind::Terraform => ApiResource::erase::<Terraform>(&()),
-        Kind::GitRepository => ApiResource::erase::<GitRepository>(&()),
-        Kind::Secret => ApiResource::erase::<Secret>(&()),
-        Kind::ConfigMap => ApiResource::erase::<ConfigMap>(&()),
-    };
-    let api = Api::<DynamicObject>::namespaced_with(context.client.clone(), &need.key.namespace, &resource);
-    let mut found = api.get_metadata_opt(&need.key.name).await?;
-    // What is being deleted takes no new finalizer.
-    let can_change = |it: &ObjectMeta| is_marked(it) != wanted && (!wanted || it.deletion_timestamp.is_none());
-    if let Some(old) = found.take_if(|it| can_change(&it.metadata)) {
-        let others = old.finalizers().iter().map(String::as_str).filter(|name| *name != IN_USE_FINALIZER);
-        let finalizers: Vec<&str> = others.chain(wanted.then_some(IN_USE_FINALIZER)).collect();
-        let patch = finalizers_patch(&old.metadata, &finalizers);
-        found = api_error::found(api.patch_metadata(&need.key.name, &patch_params(), &patch).await)?;
-    }
-    context.memory.in_use.saw(need.clone(), found.as_ref().map(|it| &it.metadata));
+    // The state's own Secrets have the same finalizer, on other terms.
+    let found = mark::set(&context.client, need, wanted, |metadata| !store::is_record(metadata)).await?;
+    context.memory.in_use.saw(need.clone(), found.as_ref().filter(|metadata| !store::is_record(metadata)));
     Ok(())
-}
-
-fn is_marked(metadata: &ObjectMeta) -> bool {
-    metadata.finalizers.iter().flatten().any(|name| name == IN_USE_FINALIZER)
 }

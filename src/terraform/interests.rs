@@ -14,7 +14,7 @@ use super::{Context, dependencies};
 use crate::api::{GitRepository, Terraform};
 use crate::live::Live;
 use crate::object_key::ObjectKey;
-use crate::watch;
+use crate::{store, watch};
 
 #[derive(Default)]
 pub struct Interests(Mutex<Index>);
@@ -86,7 +86,10 @@ pub async fn run(context: &Context) {
             .into_iter()
             .flatten()
             .for_each(|user| context.runs.wake(user));
-        context.memory.in_use.note_change(need, &metadata);
+        match need.kind == Kind::Secret && store::is_record(&metadata) {
+            true => context.memory.custody.note_change(need.key, &metadata),
+            false => context.memory.in_use.note_change(need, &metadata),
+        }
     });
     each.await;
 }

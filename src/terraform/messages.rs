@@ -49,7 +49,12 @@ pub fn approval_prompt(world: &World, plan: &Plan) -> String {
         Mode::Auto => format!("Plan generated: set the annotation {APPROVE_ANNOTATION}={id} to approve this plan."),
         _ => format!("Plan generated: set approvePlan: \"{id}\" to approve this plan."),
     };
-    let mut message = world.hold().map_or_else(|| prompt.clone(), |hold| format!("Held: {}. {prompt}", hold.message));
+    let mut message = world
+        .hold_to_show(Some(plan))
+        .map_or_else(|| prompt.clone(), |hold| format!("Held: {}. {prompt}", hold.message));
+    if let Some(closed) = world.desired.as_ref().ok().and_then(|desired| desired.closed.as_ref()) {
+        message += &format!(" {}.", closed.message);
+    }
     let last_applied = world.ledger.last_apply.as_ref().map(|last| &last.apply.plan.id);
     for offered in world.approval.ids.iter().collect::<BTreeSet<_>>() {
         let why = match is_id(offered) {

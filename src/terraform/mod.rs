@@ -2,14 +2,18 @@
 
 mod act;
 mod approval;
+mod custody;
 mod decide;
 mod dependencies;
 mod desire;
+mod drift;
 #[cfg(test)]
 mod fixtures;
 mod holds;
 mod in_use;
 mod interests;
+mod judging;
+mod mark;
 mod messages;
 mod needs;
 mod notices;
@@ -37,8 +41,10 @@ use kube::runtime::watcher;
 pub use sources::{Sources, Supply};
 pub use sweep::sweep;
 
+use self::custody::Custody;
 use self::in_use::InUse;
 use self::interests::Interests;
+use self::policies::Policies;
 use self::world::Finding;
 use crate::api::Terraform;
 use crate::events::Events;
@@ -47,6 +53,7 @@ use crate::notify::Alerts;
 use crate::object_key::ObjectKey;
 use crate::rivals::Rival;
 use crate::run::{Launcher, Runs};
+use crate::schedule::Alarms;
 use crate::store::{self, Role};
 use crate::{api_error, watch};
 
@@ -74,6 +81,9 @@ pub struct Context {
 #[derive(Default)]
 pub struct Memory {
     checks: Checks,
+    alarms: Alarms,
+    custody: Custody,
+    policies: Policies,
     in_use: InUse,
     interests: Interests,
 }
@@ -106,7 +116,9 @@ impl Context {
         self.memory.interests.forget(key);
         self.memory.checks.lock().remove(key);
         self.alerts.forget(key);
-        self.metrics.forget(KIND, key);
+        self.memory.alarms.set(key, None);
+        self.metrics.objects.forget(KIND, key);
+        self.metrics.objects.forget_status(key);
     }
 }
 
@@ -116,9 +128,11 @@ pub async fn run(context: Arc<Context>, wakes: impl Stream<Item = ObjectKey> + S
     let on_source = context.clone();
     let sources =
         context.sources.changes(client).flat_map(move |it| futures::stream::iter(on_source.sources.users_of(&it)));
+    let (policy_changed, policy_changes) = futures::channel::mpsc::unbounded();
     let mut controller = watch::controller::<Terraform>(client)
         .with_config(controller::Config::default().concurrency(RECONCILES_AT_ONCE))
         .reconcile_all_on(context.tofu_controller.changes())
+        .reconcile_all_on(policy_changes)
         .reconcile_on(futures::stream::select(wakes, sources).map(|key| watch::object_ref(&key)));
     if matches!(context.runs.launcher, Launcher::Pod(_)) {
         let runners = watcher::Config::default().labels(&store::role_selector(Role::Runner));
@@ -148,5 +162,12 @@ pub async fn run(context: Arc<Context>, wakes: impl Stream<Item = ObjectKey> + S
         }
         _ => {}
     });
-    tokio::select! { () = reconciling => {}, () = in_use::run(&context) => {}, () = interests::run(&context) => {} }
+    tokio::select! {
+        () = reconciling => {}
+        () = in_use::run(&context) => {}
+        () = custody::run(&context) => {}
+        () = interests::run(&context) => {}
+        () = context.memory.policies.run(client, || _ = policy_changed.unbounded_send(())) => {}
+        () = context.memory.alarms.run(|key| context.runs.wake(key)) => {}
+    }
 }

@@ -4,13 +4,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::dependencies;
 use super::messages::{applied_message, describe_changes};
-use super::status::{DRIFT_DETECTED, Outputs, PLANNED_WITH_CHANGES};
+use super::status::{CONVERGED, DRIFT_DETECTED, DRIFTED, Outputs, PLANNED_WITH_CHANGES};
 use super::world::World;
 use crate::api::TerraformStatus;
 use crate::conditions::{self, READY, status_time};
 use crate::events::Notice;
 use crate::run::{APPLY_FAILED, RUNNER_FAILED};
-use crate::store::Plan;
+use crate::store::{HoldReason, Plan};
 
 /// For the last apply, if it succeeded and `reported` doesn't know of it yet.
 pub fn applied(reported: &TerraformStatus, world: &World) -> Option<Notice> {
@@ -29,9 +29,27 @@ pub fn progress(old: &TerraformStatus, new: &TerraformStatus, world: &World, out
         && let Some(plan) = world.known_plans().find(is_the_drift)
     {
         notices.push(Notice::warning(DRIFT_DETECTED, format!("Drift detected.\n{}", describe_changes(plan))));
+    } else if let Some(drifted) = conditions::find(&new.conditions, DRIFTED).filter(|_| new.drift.is_some())
+        && old.drift != new.drift
+    {
+        notices.push(Notice::warning(DRIFT_DETECTED, format!("Drift detected.\n{}", drifted.message)));
     }
     notices.extend(applied(old, world));
-    if let Some(hold) = new.plan.hold.as_ref().filter(|_| new.plan.pending.is_some())
+    if old.drift.is_some() && new.drift.is_none() {
+        notices.push(Notice::normal("DriftResolved", "The drift is over"));
+    }
+    if let (None, Some(now)) =
+        (conditions::find(&old.conditions, CONVERGED), conditions::find(&new.conditions, CONVERGED))
+    {
+        notices.push(Notice::warning(&now.reason, &now.message));
+    }
+    // A state that was replaced is news even if it plans no change.
+    let is_replaced = world.hold().is_some_and(|hold| hold.reason == HoldReason::StateReplaced);
+    if let Some(hold) = new
+        .plan
+        .hold
+        .as_ref()
+        .filter(|_| new.plan.pending.is_some() || (is_replaced && conditions::is_ready(&new.conditions)))
         && (&old.plan.hold, &old.plan.pending) != (&new.plan.hold, &new.plan.pending)
     {
         notices.push(Notice::warning(&hold.reason, format!("The plan is held. {}", hold.message)));

@@ -9,16 +9,16 @@ use kube::{Api, CustomResourceExt};
 use super::approval::{Approval, Mode};
 use super::desire::{Materials, backend, desire, settings};
 use super::needs::Kind;
-use super::world::{Life, Reported, Run, State, World, Writer};
+use super::world::{Finding, Life, Reported, Run, State, Verdict, World, Writer};
 use super::{Context, dependencies};
 use crate::api::{ABANDON_ANNOTATION, ADOPT_LABEL, APPROVE_ANNOTATION, RECONCILE_REQUEST_ANNOTATION, Terraform};
 use crate::api_error;
-use crate::conditions::Problem;
+use crate::conditions::{self, Problem, status_time};
 use crate::live::Live;
 use crate::object_key::{ObjectKey, is_valid_name};
 use crate::protocol::Task;
 use crate::run::{Order, Purpose, Snapshot};
-use crate::store::{Lock, Place, StateFile, StateView, Store};
+use crate::store::{self, Lock, Place, StateFile, StateView, Store};
 
 /// The world, and the bulky things behind it that acting needs.
 pub struct Observation {
@@ -26,7 +26,9 @@ pub struct Observation {
     pub store: Store,
     pub queue: Snapshot<Arc<Order>>,
     pub state: Option<StateFile>,
-    /// What a runner last saw in the object's own backend.
+    /// The UID of its namespace, if both are being deleted.
+    pub ending_namespace: Option<String>,
+    /// What a runner last saw of a state that only the CLI can read.
     pub remote_view: Option<Arc<StateView>>,
     /// There whenever `world.desired` is.
     pub materials: Option<Materials>,
@@ -54,13 +56,18 @@ pub async fn observe(context: &Context, object: &Live<Terraform>) -> Result<Obse
         Ok((desired, materials)) => (Ok(desired), Some(materials)),
         Err(obstacle) => (Err(obstacle), None),
     };
-    let remote_view = context.runs.view(&key).filter(|_| is_own_backend);
+    let is_opaque = is_own_backend || state.as_ref().is_ok_and(|it| it.as_ref().is_some_and(|it| it.is_encrypted));
+    let remote_view = context.runs.view(&key).filter(|_| is_opaque);
+    let ending_namespace = match object.is_deleting() {
+        true => store::ending_namespace(&context.client, &key.namespace).await?,
+        false => None,
+    };
     let applied_elsewhere =
         ledger.applies == 0 && object.status.plan.last_applied.as_ref().is_some_and(|id| !id.is_empty());
     // Only a plan can say that another backend has nothing left.
     let may_have_resources = ledger.applies > 0 || ledger.settled.is_some() || applied_elsewhere || ledger.is_inherited;
-    let world = World {
-        life: life(context, object, approval.mode).await?,
+    let mut world = World {
+        life: if ending_namespace.is_some() { Life::Evacuating } else { life(context, object, approval.mode).await? },
         dependants: blocking_dependants(context, object).await?,
         is_ceded: is_ceded(context, object),
         suspended: *object.raw_spec_field("suspend") == true && !is_adopted(object),
@@ -74,7 +81,7 @@ pub async fn observe(context: &Context, object: &Live<Terraform>) -> Result<Obse
             digest: file.as_ref().map(|file| file.digest.clone()),
             has_resources: file.as_ref().map_or(is_own_backend && may_have_resources, |file| file.view.has_resources),
             standing: store.standing(&ledger, file.as_ref()),
-            is_unseen: is_own_backend && remote_view.is_none(),
+            is_unseen: is_opaque && remote_view.is_none(),
         }),
         is_own_backend,
         wanted_place,
@@ -90,7 +97,8 @@ pub async fn observe(context: &Context, object: &Live<Terraform>) -> Result<Obse
         ledger,
         now: Timestamp::now(),
     };
-    Ok(Observation { world, store, queue, state: state.ok().flatten(), remote_view, materials })
+    world.last_check = world.last_check.take().or_else(|| scheduled_check(object, &world));
+    Ok(Observation { world, store, queue, state: state.ok().flatten(), ending_namespace, remote_view, materials })
 }
 
 /// Reads the fields one by one, so that it has an answer for a spec that is wrong elsewhere.
@@ -129,6 +137,18 @@ fn reported(object: &Live<Terraform>, revision: Option<&str>) -> Reported {
         failures: if is_current { status.reconciliation_failures } else { 0 },
         last_check_at: status.last_check_at.as_ref().map(|time| time.0),
     }
+}
+
+/// The clean check that the status reports, so that a restart makes none that the schedule doesn't ask for.
+fn scheduled_check(object: &Live<Terraform>, world: &World) -> Option<Finding> {
+    world.desired.as_ref().ok()?.schedule.as_ref()?;
+    let (basis, ledger, at) = (world.basis()?, &world.ledger, world.reported.last_check_at?);
+    let is_newest =
+        ledger.plan.is_none() && ledger.last_apply.as_ref().is_none_or(|last| status_time(last.ended_at).0 < at);
+    let is_settled = ledger.settled.as_ref() == Some(&basis.inputs) && ledger.state_digest() == basis.state;
+    let was_clean = conditions::is_ready(&object.status.conditions) && object.status.drift.is_none();
+    let verdict = if world.options().ignores_drift { Verdict::NoChanges } else { Verdict::NoDrift };
+    (is_newest && is_settled && was_clean).then_some(Finding { basis, at, request: None, verdict, unhealthy: None })
 }
 
 fn run_in(queue: &Snapshot<Arc<Order>>) -> Option<Run> {

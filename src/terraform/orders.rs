@@ -2,6 +2,8 @@
 
 use std::fs::File;
 
+use jiff::Timestamp;
+
 use super::Context;
 use super::approval::Mode;
 use super::decide::{PLAN_LIFETIME, later};
@@ -37,7 +39,8 @@ pub async fn plan(context: &Context, object: &Live<Terraform>, seen: &Observatio
     let (world, ledger) = (&seen.world, &draft.ledger);
     let saved =
         ledger.plan.as_ref().filter(|saved| saved.basis == draft.basis && world.approval.mode != Mode::Disabled);
-    let waiting = match saved {
+    // Policies judge the very plan that is applied.
+    let waiting = match saved.filter(|saved| world.is_judged(saved)) {
         Some(saved) => (draft.read_plan(saved).await?)
             .map(|files| WaitingPlan { effects: files.companion.effects, unstable: saved.unstable.clone() }),
         None => None,
@@ -45,9 +48,14 @@ pub async fn plan(context: &Context, object: &Live<Terraform>, seen: &Observatio
     // Schema upgrades and new dependencies reach the state only when such a plan is applied.
     let is_first = ledger.settled.as_ref() != Some(&draft.basis.inputs);
     let send_unchanged = is_first && world.approves_any_plan() && !draft.desired.destroy;
+    let interrupted = match ledger.interrupted {
+        Some(_) => Some(draft.store.read_journal(ledger).await?),
+        None => None,
+    };
+    let (destroy, send_json) = (draft.desired.destroy, world.rules().is_some());
     let task = match draft.desired.options.breaks_glass {
         true => Task::BreakGlass,
-        false => Task::Plan(PlanTask { destroy: draft.desired.destroy, is_first, send_unchanged, waiting }),
+        false => Task::Plan(PlanTask { destroy, is_first, send_unchanged, waiting, interrupted, send_json }),
     };
 
     // `tfctl replan` writes this reason. Versions that float then move, as they do for new inputs.
@@ -70,10 +78,11 @@ pub async fn apply(
     let key = object.key();
     let Some(draft) = Draft::new(&key, seen).await? else { return Ok(()) };
     let Some(files) = draft.read_plan(plan).await? else { return Ok(()) };
+    let closes_at = draft.materials.guard.closes_at(seen.world.now).filter(|_| plan.changes.is_some());
     let approved = Approved {
         plan: plan.clone(),
         hold: seen.world.hold(),
-        not_after: later(plan.confirmed_at, PLAN_LIFETIME),
+        not_after: later(plan.confirmed_at, PLAN_LIFETIME).min(closes_at.unwrap_or(Timestamp::MAX)),
         consent: Consent::of(object),
     };
     let lock = Some(files.companion.provider_lock.clone());
@@ -113,7 +122,8 @@ impl<'a> Draft<'a> {
         purpose: Purpose,
         priority: Priority,
     ) -> Result<Order, Problem> {
-        let Materials { spec, checkout, module, setup, environment, secrets, service_account } = self.materials;
+        let Materials { spec, checkout, module, setup, environment, secrets, service_account, time_limits, .. } =
+            self.materials;
         let artifact = File::open(&checkout.file)
             .map_err(|error| Problem::retry(ARTIFACT_FAILED, format!("can't open the artifact: {error}")))?;
         let mut setup = setup.clone();
@@ -134,6 +144,11 @@ impl<'a> Draft<'a> {
             provider_lock,
             secrets: secrets.iter().cloned().collect(),
             secret_variables: environment.secret_variables.iter().cloned().collect(),
+            time_limit: match task {
+                Task::Plan(_) => time_limits.plan,
+                Task::Apply { .. } => time_limits.apply,
+                Task::BreakGlass => None,
+            },
             task,
         };
         let blueprint = Blueprint {

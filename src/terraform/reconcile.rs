@@ -10,10 +10,10 @@ use super::decide::{Step, Wait, decide};
 use super::desire::settings::retry_interval;
 use super::observe::{Observation, is_abandoned, is_ceded, observe};
 use super::status::{self, Outputs, Reporter};
-use super::{Context, DEPENDANT_FINALIZER, FINALIZER, KIND, in_use, notices, outputs};
+use super::{Context, DEPENDANT_FINALIZER, FINALIZER, KIND, custody, in_use, notices, outputs};
 use crate::api::{RECONCILE_REQUEST_ANNOTATION, Terraform, TerraformStatus};
 use crate::api_error;
-use crate::conditions::{self, Problem};
+use crate::conditions::Problem;
 use crate::events::Notice;
 use crate::live::Live;
 use crate::object_key::ObjectKey;
@@ -28,6 +28,8 @@ const LOOK_WHILE_RUNNING: Duration = Duration::from_secs(10);
 enum Progress {
     Waiting(Box<Observation>, Wait, Option<Duration>),
     Released(Box<Observation>),
+    /// With where its state is now, if it had one.
+    Evacuated(Box<Observation>, Option<String>),
 }
 
 pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Action> {
@@ -53,12 +55,20 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
             }
             return let_go(context, &mut object, Some(&seen.world.ledger)).await;
         }
+        Ok(Progress::Evacuated(seen, copies)) => {
+            let status = reporter(&object).evacuated(copies.as_deref());
+            object.write_status(status).await?;
+            return let_go(context, &mut object, Some(&seen.world.ledger)).await;
+        }
         Ok(Progress::Waiting(seen, wait, runner_due)) => {
+            tidy(context, key, &seen).await;
             let due = report_wait(context, &mut object, &seen, &wait).await?;
             due.into_iter().chain(runner_due).min()
         }
         // Nothing is cleaned up without the ledger, and nothing is lost by that.
         Err(problem) if store::is_ledger_unusable(&problem) && object.is_deleting() && is_abandoned(&object) => {
+            let (store, ledger) = Store::without_ledger(&context.client, key);
+            warn_of(key, custody::end(context, key, &store, &ledger).await);
             return let_go(context, &mut object, None).await;
         }
         Err(problem) => {
@@ -67,8 +77,9 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
             Some(retry_interval(object.raw_spec_field("retryInterval")).min(LOOK_WHILE_RUNNING))
         }
     };
-    let is_ready = conditions::is_ready(&object.status.conditions);
-    context.metrics.reconciled(KIND, key, started.elapsed(), is_ready);
+    let (status, suspended) = (&object.status, *object.raw_spec_field("suspend") == true);
+    context.metrics.objects.reconciled(KIND, key, started.elapsed(), &status.conditions, suspended);
+    context.metrics.objects.reported(key, status, status::awaits_approval(status));
     // The scheduler's timer wheel doesn't reach as far as an interval may.
     Ok(next_look.map_or_else(Action::await_change, |after| Action::requeue(after.min(Duration::from_secs(86_400)))))
 }
@@ -82,6 +93,7 @@ async fn hand_back(context: &Context, object: &mut Live<Terraform>) -> Action {
         }
         let Progress::Waiting(seen, Wait::Ceded, _) = advance(context, object).await? else { return Ok(false) };
         context.runs.launcher.retire(&key).await?;
+        custody::give_up(context, &key.namespace, custody::names(&seen)).await?;
         seen.store.update_ledger(Ledger::withdraw_plan).await?;
         seen.store.delete_plan().await?;
         let written = object.write_status(status::handed_back(&object.status)).await;
@@ -104,9 +116,7 @@ async fn hand_back(context: &Context, object: &mut Live<Terraform>) -> Action {
 }
 
 async fn let_go(context: &Context, object: &mut Live<Terraform>, ledger: Option<&Ledger>) -> kube::Result<Action> {
-    if let Err(problem) = context.alerts.note_last(object, ledger).await {
-        tracing::warn!(kind = KIND, object = %object.key(), "{problem}");
-    }
+    warn_of(&object.key(), context.alerts.note_last(object, ledger).await);
     object.remove_finalizers(|name| name == FINALIZER || name.starts_with(DEPENDANT_FINALIZER)).await?;
     context.forget(&object.key());
     Ok(Action::await_change())
@@ -123,15 +133,51 @@ async fn advance(context: &Context, object: &Live<Terraform>) -> Result<Progress
             return Ok(Progress::Waiting(seen, wait, due));
         }
         tracing::debug!(kind = KIND, object = %key, step = step.name());
-        act(context, object, &seen, &step).await?;
-        if step == Step::Release {
-            return Ok(Progress::Released(seen));
+        match (act(context, object, &seen, &step).await, step) {
+            (Ok(()), Step::Release) => return release(context, object, seen).await,
+            // The ledger stays, and the next object on the state tries again.
+            (Err(_), Step::MendState) if object.is_deleting() && is_abandoned(object) => {
+                act(context, object, &seen, &Step::Release).await?;
+                return release(context, object, seen).await;
+            }
+            (result, _) => result?,
         }
     }
     Err(Problem::retry(
         "ReconciliationFailed",
         "the state, its lock or its ledger keeps changing: is another controller at work?",
     ))
+}
+
+async fn release(context: &Context, object: &Live<Terraform>, seen: Box<Observation>) -> Result<Progress, Problem> {
+    let Some(uid) = &seen.ending_namespace else { return Ok(Progress::Released(seen)) };
+    let ledger = &seen.world.ledger;
+    let has_state = !seen.world.state.as_ref().is_ok_and(|state| state.digest.is_none()) || ledger.state.is_some();
+    if !has_state && ledger.set_aside.is_empty() && ledger.interrupted.is_none() {
+        return Ok(Progress::Evacuated(seen, None));
+    }
+    match custody::evacuate(context, &object.key(), &seen.store, uid).await {
+        Ok(copies) => Ok(Progress::Evacuated(seen, copies)),
+        Err(_) if is_abandoned(object) => Ok(Progress::Evacuated(seen, None)),
+        Err(Problem { reason, message, .. }) => {
+            Err(Problem::retry(&reason, format!("The state must be copied before its namespace goes: {message}")))
+        }
+    }
+}
+
+/// Nothing waits for this, and the next reconcile does what is left.
+async fn tidy(context: &Context, key: &ObjectKey, seen: &Observation) {
+    warn_of(key, custody::keep(context, &key.namespace, custody::names(seen)).await);
+    let world = &seen.world;
+    if world.ledger.apply.is_none() && world.run.as_ref().is_none_or(|run| run.applies.is_none()) {
+        warn_of(key, seen.store.prune_versions(&world.ledger).await);
+    }
+}
+
+fn warn_of(key: &ObjectKey, result: Result<(), Problem>) {
+    if let Err(problem) = result {
+        tracing::warn!(kind = KIND, object = %key, "{problem}");
+    }
 }
 
 /// Returns how soon the object must be looked at again.
@@ -158,7 +204,15 @@ async fn report_wait(
     publish(context, object, status, Some(&world.ledger), notices).await?;
 
     let has_run = world.run.is_some();
+    // A schedule and a window go by the clock, which a timer falls behind when the machine sleeps.
+    let by_clock = world.desired.as_ref().is_ok_and(|it| it.schedule.is_some() || it.closed.is_some());
+    let alarm = match wait {
+        Wait::Rest { finding, until } if by_clock && finding.problem().is_none() => Some(*until),
+        _ => None,
+    };
+    context.memory.alarms.set(&object.key(), alarm.filter(|at| *at != Timestamp::MAX));
     let due = match wait {
+        Wait::Rest { .. } if alarm.is_some() => None,
         Wait::Rest { until, .. } => {
             Some(Duration::try_from(until.duration_since(Timestamp::now())).unwrap_or_default())
         }
@@ -174,15 +228,11 @@ async fn report_wait(
 async fn mirror_outputs(context: &Context, object: &Live<Terraform>, seen: &Observation) -> Option<Outputs> {
     seen.world.state.as_ref().ok().filter(|state| state.standing == Standing::Recorded && !state.is_unseen)?;
     // A state that is newly pointed at, and empty, must not take away what dependants read.
-    if seen
-        .world
-        .hold()
-        .is_some_and(|hold| hold.reason == HoldReason::StateMoved || hold.reason == HoldReason::StateVanished)
-    {
+    if seen.world.hold().is_some_and(|hold| matches!(hold.reason, HoldReason::StateMoved | HoldReason::StateVanished)) {
         return None;
     }
     let empty = StateView::default();
-    let view = seen.state.as_ref().map(|state| &state.view).or(seen.remote_view.as_deref()).unwrap_or(&empty);
+    let view = seen.remote_view.as_deref().or(seen.state.as_ref().map(|state| &state.view)).unwrap_or(&empty);
     Some(Outputs {
         written: outputs::mirror(&context.client, object, &view.outputs).await,
         available: view.outputs.keys().cloned().collect(),
@@ -200,9 +250,7 @@ async fn publish(
 ) -> kube::Result<()> {
     let is_destroy = object.is_deleting() || *object.raw_spec_field("destroy") == true;
     notices.extend(notices::failure(&object.status, &status, is_destroy));
-    if let Err(problem) = context.alerts.note(object, &status, ledger).await {
-        tracing::warn!(kind = KIND, object = %object.key(), "{problem}");
-    }
+    warn_of(&object.key(), context.alerts.note(object, &status, ledger).await);
     object.write_status(status).await?;
     for notice in notices {
         context.events.publish(&object.reference(), notice).await;

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::approval::Mode;
+use super::drift::{self, Episode};
 use super::observe::Observation;
 use super::world::{Finding, Verdict, World};
-use super::{Context, messages};
+use super::{Context, judging, messages};
 use crate::conditions::Problem;
 use crate::object_key::ObjectKey;
-use crate::protocol::{Failure, PlanFiles, PlanTask, Report, Stage, Summary, Task};
+use crate::policy::Guard;
+use crate::protocol::{Failure, PlanFiles, PlanTask, Report, Review, Stage, Summary, Task};
 use crate::run::{self, Outcome, RUNNER_FAILED};
 use crate::store::{Ledger, Plan, ProviderLock, Store};
 
@@ -21,7 +23,8 @@ pub async fn record(context: &Context, key: &ObjectKey, seen: &Observation) {
     if world.basis().is_some_and(|basis| basis != order.basis) {
         return;
     }
-    let recorder = Recorder { store: &seen.store, world, outcome: &outcome };
+    let recorder =
+        Recorder { store: &seen.store, world, outcome: &outcome, guard: seen.materials.as_ref().map(|it| &it.guard) };
     let verdict = recorder.verdict().await.unwrap_or_else(Verdict::Failed);
     if let Verdict::Planned(plan) = &verdict
         && plan.changes.is_some()
@@ -42,6 +45,7 @@ struct Recorder<'a> {
     store: &'a Store,
     world: &'a World,
     outcome: &'a Outcome,
+    guard: Option<&'a Guard>,
 }
 
 impl Recorder<'_> {
@@ -49,7 +53,7 @@ impl Recorder<'_> {
         match self.outcome.result.as_ref().map_err(Problem::clone)? {
             Report::Unchanged { provider_lock, plan: None, .. } => self.unchanged(provider_lock).await,
             Report::Unchanged { plan: Some(files), .. } => self.planned(None, files).await,
-            Report::Changes { summary, plan } => self.planned(Some(summary), plan).await,
+            Report::Changes { summary, plan, review } => self.planned(Some((summary, review)), plan).await,
             Report::Unstable { attributes } => self.unstable(attributes).await,
             Report::Failed(Failure { stage: Stage::Plan, message }) if self.is_drift_check() => {
                 Err(Problem::retry("DriftDetectionFailed", format!("error running Plan: {message}")))
@@ -72,6 +76,8 @@ impl Recorder<'_> {
         let settle = |ledger: &mut Ledger| {
             ledger.withdraw_plan();
             ledger.settled = Some(inputs.clone());
+            ledger.end_drift(None, self.outcome.ended_at);
+            ledger.restless = None;
             if !is_destroy {
                 ledger.lift_answered_hold(inputs);
             }
@@ -80,7 +86,7 @@ impl Recorder<'_> {
         Ok(if self.is_drift_check() && !is_destroy { Verdict::NoDrift } else { Verdict::NoChanges })
     }
 
-    async fn planned(&self, changes: Option<&Summary>, files: &PlanFiles) -> Result<Verdict, Problem> {
+    async fn planned(&self, changes: Option<(&Summary, &Review)>, files: &PlanFiles) -> Result<Verdict, Problem> {
         let (world, order, now) = (self.world, &self.outcome.order, self.outcome.ended_at);
         let mut ledger = world.ledger.clone();
         let id_under = |ledger: &Ledger| ledger.plan_id(&order.basis, &files.companion.effects);
@@ -90,6 +96,14 @@ impl Recorder<'_> {
         }
         let id = id_under(&ledger);
         let same = world.known_plans().find(|known| known.id == id);
+        let reading = changes.filter(|_| !self.is_destroy());
+        let reading = reading.map(|(summary, review)| drift::read(world, &order.basis, &id, summary, review));
+        let is_restless = reading.as_ref().is_some_and(|reading| reading.is_restless);
+        // Rules that came after the order get a plan of their own.
+        let judgement = match (changes, self.guard.filter(|_| self.task().is_some_and(|task| task.send_json))) {
+            (Some((_, review)), Some(guard)) => judging::judge(guard, review.json.clone()).await,
+            _ => None,
+        };
         let mut plan = Plan {
             id,
             basis: order.basis.clone(),
@@ -98,16 +112,22 @@ impl Recorder<'_> {
             found_at: same.map_or(now, |same| same.found_at),
             confirmed_at: now,
             destroy: self.is_destroy(),
+            judgement,
+            echo: reading.as_ref().and_then(|reading| reading.echo.clone()),
+            is_restless,
             drift: changes.is_some()
+                && !is_restless
                 && self.is_drift_check()
                 && !world.hold().is_some_and(|it| it.reason.doubts_state()),
             engine: files.companion.engine.clone(),
-            changes: changes.cloned(),
+            changes: changes.map(|(summary, _)| summary.clone()),
             ..Plan::default()
         };
-        plan.confirmed_approved = world.approves(&plan);
+        plan.confirmed_approved = world.approves(&plan) && world.window_against(&plan).is_none();
+        let is_judged_anew = ledger.plan.as_ref().is_some_and(|saved| saved.judgement != plan.judgement);
         // While a plan waits, a check that finds it again writes nothing.
-        let must_save = world.approval.mode != Mode::Disabled && (!is_saved || plan.confirmed_approved);
+        let must_save =
+            world.approval.mode != Mode::Disabled && (!is_saved || is_judged_anew || plan.confirmed_approved);
         if must_save {
             self.store.write_plan(&mut plan, files, order.job.setup.readable).await?;
         }
@@ -117,6 +137,19 @@ impl Recorder<'_> {
             }
             if must_save {
                 ledger.plan = Some(plan.clone());
+            }
+            match reading.as_ref().map(|reading| &reading.episode) {
+                Some(Episode::Open(drift)) => ledger.note_drift(drift, now),
+                Some(Episode::Unchanged) => {}
+                None if plan.destroy => {}
+                Some(Episode::Over) | None => ledger.end_drift(None, now),
+            }
+            ledger.restless = reading.as_ref().and_then(|reading| reading.restless.clone());
+            if let Some((summary, review)) = changes {
+                ledger.interrupted.iter_mut().zip(&review.recovery).for_each(|(it, new)| it.account = new.clone());
+                if (summary.add, summary.import) == (0, 0) && !plan.destroy {
+                    ledger.lift_interruption(&order.basis.inputs);
+                }
             }
         };
         self.update(Some(&files.companion.provider_lock), keep).await?;
@@ -150,13 +183,18 @@ impl Recorder<'_> {
         self.store.update_ledger(guarded).await
     }
 
-    /// Under `disable` nothing is ever applied, so any difference is drift.
     fn is_drift_check(&self) -> bool {
-        let inputs_stood_still = self.world.ledger.settled.as_ref() == Some(&self.outcome.order.basis.inputs);
-        self.world.approval.mode == Mode::Disabled || (inputs_stood_still && !self.world.options().ignores_drift)
+        self.world.is_drift_check(&self.outcome.order.basis.inputs)
     }
 
     fn is_destroy(&self) -> bool {
-        matches!(self.outcome.order.job.task, Task::Plan(PlanTask { destroy: true, .. }))
+        self.task().is_some_and(|task| task.destroy)
+    }
+
+    fn task(&self) -> Option<&PlanTask> {
+        match &self.outcome.order.job.task {
+            Task::Plan(task) => Some(task),
+            Task::Apply { .. } | Task::BreakGlass => None,
+        }
     }
 }

@@ -1,8 +1,11 @@
 //! The one place that works out a Terraform object's status. Pure.
 
+mod drift;
 mod readiness;
 
 use jiff::Timestamp;
+
+pub use drift::{CONVERGED, DRIFTED};
 
 use super::approval::{Mode, is_id};
 use super::decide::{Wait, later};
@@ -28,6 +31,7 @@ pub const DRIFT_DETECTED: &str = "DriftDetected";
 const PLANNED_NO_CHANGES: &str = "TerraformPlannedNoChanges";
 const APPLIED: &str = "TerraformAppliedSucceed";
 const OUTPUTS_WRITTEN: &str = "TerraformOutputsWritten";
+const WINDOW_CLOSED: &str = "ApplyWindowClosed";
 const LOCK_HELD: &str = "LockHeld";
 const PROGRESSING: &str = "Progressing";
 
@@ -64,8 +68,18 @@ impl Reporter {
         self.status
     }
 
+    /// The last word of an object that goes with its namespace.
+    pub fn evacuated(mut self, copies: Option<&str>) -> TerraformStatus {
+        let copied = copies.map(|copies| format!(" The state was copied to {copies}")).unwrap_or_default();
+        let message = format!("The namespace is being deleted, so nothing is destroyed.{copied}");
+        self.settle(Truth::False, "NamespaceDeleted", message);
+        self.status
+    }
+
     pub fn waiting(mut self, world: &World, wait: &Wait, outputs: Option<&Outputs>) -> TerraformStatus {
         self.ledger_facts(world);
+        self.drift(world);
+        self.convergence(world);
         self.state_size(world);
         if *wait != Wait::Suspended {
             self.conditions().remove(SUSPENDED);
@@ -291,8 +305,19 @@ impl Reporter {
             return self
                 .not_ready(&Problem::retry(DRIFT_DETECTED, format!("Drift detected: {}", describe_changes(plan))));
         }
-        let message = approval_prompt(world, plan);
         self.conditions().set(PLAN, Truth::True, PLANNED_WITH_CHANGES, "Plan generated");
+        if let Some(denial) = plan.denial() {
+            let message =
+                format!("Denied, and no approval changes that: {denial}. The plan: {}", describe_changes(plan));
+            return self.not_ready(&Problem::retry("PolicyDenied", message));
+        }
+        if let Some(closed) = world.window_against(plan) {
+            let message = format!("{} is approved, and waits: {}", plan.id, closed.message);
+            self.status.plan.hold = None;
+            self.settle(Truth::Unknown, WINDOW_CLOSED, message.clone());
+            return self.conditions().set(RECONCILING, Truth::True, PROGRESSING, message);
+        }
+        let message = approval_prompt(world, plan);
         self.settle(Truth::Unknown, PLANNED_WITH_CHANGES, message);
         match world.approval.mode {
             Mode::PlanOnly => self.conditions().remove(RECONCILING),
@@ -327,7 +352,7 @@ impl Reporter {
         status.is_drift_detection_plan = plan.is_some_and(|plan| plan.drift);
         status.summary = changes.map(summary);
         // During an apply, the state and the ledger are on the move and may seem to disagree.
-        let hold = world.hold().filter(|_| world.ledger.apply.is_none());
+        let hold = world.hold_to_show(plan).filter(|_| world.ledger.apply.is_none());
         status.hold = hold.map(|hold| PlanHold { reason: format!("{:?}", hold.reason), message: hold.message });
     }
 
@@ -351,6 +376,12 @@ impl Reporter {
     fn conditions(&mut self) -> Conditions<'_> {
         Conditions::new(&mut self.status.conditions, self.generation, self.now)
     }
+}
+
+/// A plan under `planOnly` waits for nothing.
+pub fn awaits_approval(status: &TerraformStatus) -> bool {
+    let asks = conditions::find(&status.conditions, READY).is_some_and(|ready| ready.reason == PLANNED_WITH_CHANGES);
+    asks && status.plan.pending.is_some() && conditions::find(&status.conditions, RECONCILING).is_some()
 }
 
 /// Without a waiting plan of furrow's, which tofu-controller would take for its own and not find.

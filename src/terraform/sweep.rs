@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::ListParams;
 
-use super::Context;
+use super::{Context, custody};
 use crate::api::Terraform;
 use crate::api_error;
 use crate::conditions::Problem;
@@ -53,12 +53,14 @@ async fn clear(context: &Context, key: &ObjectKey) -> Result<(), Problem> {
     let (store, ledger) = Store::open(&context.client, key).await?;
     let runner = context.runs.launcher.find(key).await?;
     let is_alive = runner.is_some_and(|runner| !matches!(runner.health, Health::Ended(_)));
-    match ledger.apply {
-        // It is left to hand in its state.
-        Some(_) if is_alive => return Ok(()),
-        // The next object on this state closes it.
-        Some(_) => {}
-        None => store.close_ledger().await?,
+    // It is left to hand in its state.
+    if ledger.apply.is_some() && is_alive {
+        return Ok(());
+    }
+    custody::end(context, key, &store, &ledger).await?;
+    // Otherwise the next object on this state closes it.
+    if ledger.apply.is_none() {
+        store.close_ledger().await?;
     }
     context.forget(key);
     context.runs.launcher.retire(key).await?;

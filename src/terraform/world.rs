@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use super::approval::{Approval, Mode};
 use crate::conditions::{Problem, status_time};
 use crate::object_key::ObjectKey;
+use crate::policy::Closed;
 use crate::run::{Phase, Runner};
+use crate::schedule::Cron;
 use crate::store::{Basis, Ledger, Lock, Place, Plan, Standing};
 
 pub const UNHEALTHY: &str = "HealthChecksFailed";
@@ -71,6 +73,8 @@ pub enum Life {
     Destroying,
     /// Deleted, and its resources stay.
     Leaving,
+    /// Deleted with its namespace, where nothing can run or be stored any more.
+    Evacuating,
 }
 
 /// What the object and its source ask for.
@@ -80,6 +84,12 @@ pub struct Desired {
     pub revision: String,
     pub destroy: bool,
     pub interval: Duration,
+    /// It takes the place of `interval`.
+    pub schedule: Option<Cron>,
+    /// The digest of the policies' rules, if any bind the object.
+    pub rules: Option<String>,
+    /// Why no apply may begin now.
+    pub closed: Option<Closed>,
     /// The file in which the module brings a backend or state of its own.
     pub own_state: Option<String>,
     pub options: Options,
@@ -124,7 +134,7 @@ pub struct State {
     pub digest: Option<String>,
     pub has_resources: bool,
     pub standing: Standing,
-    /// It is in the object's own backend, and no runner has looked since the last apply or restart.
+    /// Only the CLI can read it, and no runner has looked since the last apply or restart.
     pub is_unseen: bool,
 }
 
@@ -237,7 +247,8 @@ impl World {
     }
 
     pub fn approves(&self, plan: &Plan) -> bool {
-        self.approves_any_plan() || self.approval.names(&plan.id)
+        let is_held = plan.judgement.as_ref().is_some_and(|judgement| judgement.held.is_some());
+        plan.denial().is_none() && ((self.approves_any_plan() && !is_held) || self.approval.names(&plan.id))
     }
 
     /// Whether the current inputs have been planned before, so that planning them again is no news.

@@ -48,7 +48,7 @@ impl Scene {
 
     fn drift(&mut self, digest: &str) -> &mut Self {
         let since = self.ledger.episode.take().filter(|it| it.end.is_none()).map_or(self.tick(), |it| it.since);
-        let drift = Drift { digest: digest.into(), resources: vec![DriftedResource::default()], omitted: 0 };
+        let drift = Drift { digest: digest.into(), resources: vec![DriftedResource::default()], ..Drift::default() };
         self.ledger.episode = Some(Episode { since, drift, end: None });
         self
     }

@@ -19,7 +19,7 @@ fn drift(resources: usize, attributes: usize, found: &str) -> Alert {
     };
     let listed = resources.min(1_000);
     let (omitted, resources) = ((resources - listed) as u32, (0..listed).map(resource).collect());
-    let details = Details::of_drift(&Drift { digest: "hush".into(), resources, omitted });
+    let details = Details::of_drift(&Drift { digest: "hush".into(), outside: "hush".into(), resources, omitted });
     let at = "2026-03-01T10:00:00Z".parse().unwrap();
     Alert {
         topic: Topic::Drift,

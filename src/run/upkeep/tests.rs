@@ -20,6 +20,7 @@ enum Fact {
     IdleFor(i64),
     EndAfterRun,
     Launched,
+    Applying,
     AssignedTo(&'static str),
     WaitedFor(i64),
     /// A runner, its open requests, and the seconds since it was heard.
@@ -43,7 +44,7 @@ fn upkeep(phase: Option<Phase>, facts: &[Fact]) -> Upkeep {
         is_shielded: false,
     };
     let (mut place, mut contact) = (Place::default(), None);
-    let (mut has_runner, mut has_place, mut end_after_run) = (true, true, false);
+    let (mut has_runner, mut has_place, mut end_after_run, mut is_applying) = (true, true, false, false);
     for fact in facts {
         match *fact {
             NoRunner => has_runner = false,
@@ -56,6 +57,7 @@ fn upkeep(phase: Option<Phase>, facts: &[Fact]) -> Upkeep {
             Reclaimed => place.reclaimed = true,
             IdleFor(seconds) => place.idle_since = Some(ago(seconds)),
             EndAfterRun => end_after_run = true,
+            Applying => is_applying = true,
             Launched => run.launched = true,
             AssignedTo(id) => run.runner = Some(id.into()),
             WaitedFor(seconds) => run.since = ago(seconds),
@@ -65,7 +67,10 @@ fn upkeep(phase: Option<Phase>, facts: &[Fact]) -> Upkeep {
     run.phase = phase.unwrap_or(run.phase);
     let queue = &Snapshot { run: phase.map(|_| run), place: has_place.then_some(place), contact };
     let (runner, wanted) = (has_runner.then_some(&runner), phase.map(|_| "fit".into()));
-    Situation { now: ago(0), limits, queue, runner, wanted, end_after_run, url: "https://furrow" }.upkeep()
+    let time_limit = Some(TimeLimit { work: Duration::from_secs(3600), grace: Duration::from_secs(30) });
+    let situation =
+        Situation { now: ago(0), limits, queue, runner, wanted, end_after_run, time_limit, url: "https://furrow" };
+    if is_applying { situation.during_apply() } else { situation.upkeep() }
 }
 
 /// A `Fail` in the table gives a part of the message.
@@ -165,4 +170,13 @@ fn nothing_is_touched_while_a_run_starts_or_waits_to_be_recorded() {
     for phase in [Phase::Starting, Phase::Ended] {
         assert_upkeep(Some(phase), &[(&[NoRunner], Upkeep::Leave), (&[Killed, Outdated, Reclaimed], Upkeep::Leave)]);
     }
+}
+
+#[test]
+fn a_plan_whose_runner_ignores_its_time_limit_is_ended_and_an_apply_never_is() {
+    let running = |facts: &[Fact]| upkeep(Some(Phase::Running), &[&[AssignedTo("r")], facts].concat());
+    assert_eq!(running(&[WaitedFor(3689)]), Upkeep::Leave);
+    assert!(matches!(running(&[WaitedFor(3690)]), Upkeep::Abort(_)));
+    assert_eq!(running(&[WaitedFor(3690), Applying]), Upkeep::Leave);
+    assert_eq!(running(&[Stopping, Applying]), Upkeep::Yield);
 }

@@ -3,7 +3,7 @@
 //! A copy has the original's data. The rest is in an annotation, so that nothing takes it for the original.
 
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::{ObjectMeta, Patch, PatchParams};
+use kube::api::{ListParams, ObjectMeta, Patch, PatchParams};
 use kube::{Api, ResourceExt};
 
 use super::bundle::{Origin, ROLE_LABEL, label};
@@ -12,8 +12,11 @@ use crate::conditions::Problem;
 use crate::digest;
 use crate::live::FIELD_MANAGER;
 use crate::object_key::is_valid_name;
+use crate::protocol::LARGEST_FILE;
 use crate::store::names::map;
-use crate::store::{Store, failed};
+use crate::store::parts::unpack;
+use crate::store::state::KEY;
+use crate::store::{StateFile, Store, failed};
 use crate::text::{LONGEST_NAME, fit_name};
 
 const ROLE: &str = "rescued";
@@ -26,24 +29,65 @@ impl Store {
     /// Copies the state, ledger and history into the namespace `into`, and says where they are. `None` if
     /// there was nothing to copy. A later call brings the copies up to date, and deletes none.
     pub async fn copy_out(&self, namespace_uid: &str, into: &str) -> Result<Option<String>, Problem> {
-        let namespace = self.secrets.namespace().unwrap_or_default();
-        let origin = Origin { namespace: namespace.to_owned(), uid: namespace_uid.to_owned() };
         let secrets = Survey::take(self.secrets.clone()).await?.read_object(&self.names).await?;
-        let copies = Api::<Secret>::namespaced(self.secrets.clone().into_client(), into);
-        let params = PatchParams::apply(FIELD_MANAGER).force();
         for secret in &secrets {
-            let copy = copy_of(secret, &origin);
-            let name = copy.name_any();
-            copies.patch_metadata(&name, &params, &Patch::Apply(copy)).await.map_err(failed("write Secret", &name))?;
+            self.write_copy(secret, namespace_uid, into).await?;
         }
-        Ok((!secrets.is_empty()).then(|| {
-            format!(
-                "the Secrets {}* in namespace {into}, which `furrow restore --rescued-in {into} -n {namespace}` \
-                 brings back",
-                prefix(&origin)
-            )
-        }))
+        Ok((!secrets.is_empty()).then(|| whereabouts(&self.origin(namespace_uid), into)))
     }
+
+    pub(in crate::store) async fn write_copy(
+        &self,
+        secret: &Secret,
+        namespace_uid: &str,
+        into: &str,
+    ) -> Result<(), Problem> {
+        let (copy, params) = (copy_of(secret, &self.origin(namespace_uid)), PatchParams::apply(FIELD_MANAGER).force());
+        let name = copy.name_any();
+        let written = self.copies(into).patch_metadata(&name, &params, &Patch::Apply(copy)).await;
+        written.map(drop).map_err(failed("write Secret", &name))
+    }
+
+    /// Where the newest copy of this state is, if an earlier namespace of this name left one with resources.
+    pub async fn find_copy(&self, within: &str) -> Result<Option<String>, Problem> {
+        let namespace = self.secrets.namespace().unwrap_or_default();
+        let from_here = ListParams::default().labels(&format!("{ROLE_LABEL}={ROLE},{FROM_NAMESPACE}={namespace}"));
+        let copies = self.copies(within);
+        let listed = copies.list_metadata(&from_here).await.map_err(failed("list the Secrets in", within))?;
+        let of_this_state = |metadata: ObjectMeta| {
+            let origin = self.origin(label(&metadata, FROM_UID)?);
+            let name = metadata.name.filter(|name| *name == copy_name(&origin, &self.state_name()))?;
+            Some((metadata.creation_timestamp, name, origin))
+        };
+        let Some((_, name, origin)) = listed.into_iter().filter_map(|it| of_this_state(it.metadata)).max() else {
+            return Ok(None);
+        };
+        let copy = copies.get_opt(&name).await.map_err(failed("read Secret", &name))?;
+        // The first of several parts doesn't parse, and is far from empty.
+        let parse =
+            |copy: &Secret| StateFile::parse(unpack(&copy.data.as_ref()?.get(KEY)?.0, LARGEST_FILE).ok()?.into()).ok();
+        let has_resources = copy.is_some_and(|copy| parse(&copy).is_none_or(|state| state.view.has_resources));
+        Ok(has_resources.then(|| whereabouts(&origin, within)))
+    }
+
+    fn origin(&self, uid: &str) -> Origin {
+        Origin { namespace: self.secrets.namespace().unwrap_or_default().to_owned(), uid: uid.to_owned() }
+    }
+
+    fn copies(&self, namespace: &str) -> Api<Secret> {
+        Api::namespaced(self.secrets.clone().into_client(), namespace)
+    }
+}
+
+fn whereabouts(origin: &Origin, within: &str) -> String {
+    let (prefix, namespace) = (prefix(origin), &origin.namespace);
+    format!(
+        "the Secrets {prefix}* in namespace {within}, which `furrow restore --rescued-in {within} -n {namespace}` brings back"
+    )
+}
+
+fn copy_name(origin: &Origin, name: &str) -> String {
+    fit_name(&(prefix(origin) + name), LONGEST_NAME)
 }
 
 fn prefix(origin: &Origin) -> String {
@@ -53,7 +97,7 @@ fn prefix(origin: &Origin) -> String {
 pub(super) fn copy_of(secret: &Secret, origin: &Origin) -> Secret {
     let rest = Secret { metadata: secret.metadata.clone(), immutable: secret.immutable, ..Secret::default() };
     let metadata = ObjectMeta {
-        name: Some(fit_name(&(prefix(origin) + &secret.name_any()), LONGEST_NAME)),
+        name: Some(copy_name(origin, &secret.name_any())),
         labels: Some(map([(ROLE_LABEL, ROLE), (FROM_NAMESPACE, &origin.namespace), (FROM_UID, &origin.uid)])),
         annotations: Some(map([(ORIGINAL, &serde_json::to_string(&rest).expect("a Secret is plain data"))])),
         ..ObjectMeta::default()

@@ -7,6 +7,8 @@ pub mod values;
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
+use jiff::Timestamp;
+
 use super::sources::{ARTIFACT_FAILED, Checkout};
 use super::world::{Desired, Obstacle};
 use super::{Context, dependencies};
@@ -15,6 +17,7 @@ use crate::conditions::Problem;
 use crate::inputs::{self, Inputs, Module};
 use crate::live::Live;
 use crate::object_key::ObjectKey;
+use crate::policy::Guard;
 use crate::protocol::{OwnBackend, Setup};
 use crate::run::{Environment, PLAN_FAILED};
 use crate::store::Ledger;
@@ -28,6 +31,8 @@ pub struct Materials {
     pub environment: Environment,
     pub secrets: BTreeSet<String>,
     pub service_account: Option<String>,
+    pub time_limits: settings::TimeLimits,
+    pub guard: Guard,
 }
 
 pub async fn desire(
@@ -46,6 +51,9 @@ pub async fn desire(
         return Err(Problem::stall("AccessDenied", message).into());
     }
     settings::check_reference_count(&spec)?;
+    let time_limits = settings::time_limits(&spec, context.options.plan_timeout, context.options.apply_timeout)?;
+    let schedule = settings::schedule(&spec)?;
+    let guard = context.memory.policies.guard(&context.client, object).await?;
     let destroy = spec.destroy || object.is_deleting();
     let mut setup = settings::setup(&spec, destroy)?;
 
@@ -68,8 +76,12 @@ pub async fn desire(
     let (breaks_glass, values) = (options.breaks_glass, &environment.values);
     let inputs = Inputs { spec: &spec, destroy, breaks_glass, module: &module, setup: &setup, environment: values };
     let own_state = module.own_state.clone().filter(|_| setup.backend.is_none());
-    let desired = Desired { inputs: inputs.fingerprint().finish(), revision, destroy, interval, own_state, options };
-    Ok((desired, Materials { spec, checkout, module, setup, environment, secrets, service_account }))
+    let (inputs, rules, closed) = (inputs.fingerprint().finish(), guard.digest(), guard.closed(Timestamp::now()));
+    let desired = Desired { inputs, revision, destroy, interval, schedule, rules, closed, own_state, options };
+    Ok((
+        desired,
+        Materials { spec, checkout, module, setup, environment, secrets, service_account, time_limits, guard },
+    ))
 }
 
 /// Returns the values that must be masked.

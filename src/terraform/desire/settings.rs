@@ -8,13 +8,15 @@ use crate::api::{self, ForceUnlock, HealthCheckProtocol, ReadablePlan, RetryStra
 use crate::conditions::Problem;
 use crate::duration;
 use crate::object_key::ObjectKey;
-use crate::protocol::{HealthCheck, Payload, Readable, Setup, Target, Unlock, Webhook};
+use crate::protocol::{HealthCheck, Payload, Readable, Setup, Target, TimeLimit, Unlock, Webhook};
 use crate::run::pod_name;
+use crate::schedule::Cron;
 use crate::terraform::world::{Options, Retry};
 
 const DEFAULT_RETRY_INTERVAL: Duration = Duration::from_secs(15);
 const DEFAULT_LONGEST_RETRY: Duration = Duration::from_secs(24 * 3600);
 const DEFAULT_HEALTH_TIMEOUT: Duration = Duration::from_secs(20);
+const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 const MOST_REFERENCES: usize = 200;
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -84,6 +86,29 @@ pub fn setup(spec: &TerraformSpec, destroy: bool) -> Result<Setup, Problem> {
         webhooks: webhooks.map(webhook).collect::<Result<_, _>>()?,
         ..Setup::default()
     })
+}
+
+pub struct TimeLimits {
+    pub plan: Option<TimeLimit>,
+    pub apply: Option<TimeLimit>,
+}
+
+pub fn time_limits(spec: &TerraformSpec, plan: Duration, apply: Duration) -> Result<TimeLimits, Problem> {
+    let grace = spec.runner_termination_grace_period_seconds.and_then(|seconds| seconds.try_into().ok());
+    let grace = grace.map_or(DEFAULT_GRACE, Duration::from_secs);
+    let limit = |field, own: &Option<String>, default| {
+        let work = own.as_ref().map_or(Ok(default), |text| any_duration(field, text))?;
+        Ok::<_, Problem>((!work.is_zero()).then_some(TimeLimit { work, grace }))
+    };
+    Ok(TimeLimits {
+        plan: limit("planTimeout", &spec.plan_timeout, plan)?,
+        apply: limit("applyTimeout", &spec.apply_timeout, apply)?,
+    })
+}
+
+pub fn schedule(spec: &TerraformSpec) -> Result<Option<Cron>, Problem> {
+    let parsed = spec.drift_schedule.as_ref().map(|it| Cron::parse(&it.cron, it.time_zone.as_deref())).transpose();
+    parsed.map_err(|error| invalid("driftSchedule", error.to_string()))
 }
 
 pub fn lock_flags(spec: &TerraformSpec) -> Result<Vec<String>, Problem> {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::stack::{KIND, LEDGER, MODULE, NAME, PLAN, STATE, Stack, env_from};
+use super::stack::{KIND, LEASE, LEDGER, MODULE, NAME, PLAN, STATE, Stack, env_from};
 use crate::support::{Cluster, Run, condition, wait_until};
 
 const IN_USE: &str = "furrow.dev/in-use";
@@ -18,10 +18,11 @@ fn is_in_use(object: &Value) -> bool {
 #[test]
 fn by_default_the_resources_and_the_state_stay_for_the_next_object() {
     let stack = Stack::applied(json!({"writeOutputsToSecret": {"name": "outputs"}}));
-    let state = stack.ns.get("Secret", STATE);
+    let state = stack.ns.secret_bytes(STATE);
     stack.ns.delete(KIND, NAME);
     stack.wait_gone();
-    assert_eq!((stack.note().unwrap().as_str(), stack.ns.get("Secret", STATE)), ("hello 1", state));
+    assert_eq!((stack.note().unwrap().as_str(), stack.ns.secret_bytes(STATE)), ("hello 1", state));
+    assert!(!stack.ns.list("Secret").iter().any(is_in_use));
     assert_eq!((stack.ns.try_get("Secret", PLAN), stack.ns.try_get("Secret", "outputs")), (None, None));
     wait_until("the runner to end", || stack.runner_pid().is_none());
 
@@ -85,6 +86,36 @@ fn a_destroy_that_cannot_run_says_why_and_can_be_abandoned() {
     stack.wait_gone();
     assert_eq!(stack.note().unwrap(), "hello 1");
     stack.ns.get("Secret", LEDGER);
+}
+
+#[test]
+fn a_lock_that_was_left_is_named_and_broken_only_on_request() {
+    let stack = Stack::applied(destroying());
+    stack.ns.patch("Lease", LEASE, json!({"spec": {"holderIdentity": "dead-run"}}));
+    stack.ns.delete(KIND, NAME);
+    assert!(stack.wait_failed("tofu force-unlock dead-run").message.contains("furrow.dev/abandon=true"));
+    assert_eq!(stack.note().unwrap(), "hello 1");
+
+    stack.edit(json!({"tfstate": {"forceUnlock": "yes", "lockIdentifier": "dead-run"}}));
+    stack.wait_gone();
+    assert_eq!(stack.note(), None);
+}
+
+#[test]
+fn a_suspended_object_goes_at_once_unless_it_must_destroy() {
+    let stack = Stack::applied(json!({}));
+    stack.edit(json!({"suspend": true}));
+    stack.ns.delete(KIND, NAME);
+    stack.wait_gone();
+
+    let stack = stack.apply_first(destroying());
+    stack.edit(json!({"suspend": true}));
+    stack.ns.delete(KIND, NAME);
+    stack.wait_failed("spec.suspend is set");
+    assert_eq!(stack.note().unwrap(), "hello 1");
+    stack.edit(json!({"suspend": false}));
+    stack.wait_gone();
+    assert_eq!(stack.note(), None);
 }
 
 #[test]

@@ -228,7 +228,9 @@ fn the_longest_name_works() {
 
 #[test]
 fn a_plan_and_a_state_of_20_mb_work() {
-    let stack = Stack::new();
+    let mut stack = Stack::new();
+    // One step here is some 25 s of work, on a processor that other tests share.
+    stack.ns = stack.ns.with_timeout(4 * crate::support::TIMEOUT);
     // Kept in the state as it is, and too random to compress much.
     let bulk: String =
         (0..320_000).map(|n| hex::encode(<sha2::Sha256 as sha2::Digest>::digest(format!("{n}")))).collect();

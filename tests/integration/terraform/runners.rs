@@ -103,22 +103,6 @@ fn a_stopped_runner_hands_in_its_state() {
 }
 
 #[test]
-fn a_killed_runner_holds_the_next_plan() {
-    let stack = Stack::new();
-    stack.hold_apply(|| stack.create(json!({"approvePlan": "auto", "retryInterval": "1s"})));
-    // Its whole process group, as the end of a container would.
-    let group = rustix::process::Pid::from_raw(stack.runner_pid().unwrap().try_into().unwrap()).unwrap();
-    rustix::process::kill_process_group(group, Signal::KILL).unwrap();
-    let (id, message) = stack.wait_held("ApplyInterrupted");
-    stack.release_apply();
-    assert!(message.contains("may exist already"), "{message}");
-    assert_eq!((condition(&stack.check(), "Ready").status.as_str(), stack.creations()), ("Unknown", 1));
-
-    stack.approve(&id);
-    stack.wait_applied(&id);
-}
-
-#[test]
 fn a_runner_that_was_given_up_for_lost_can_still_hand_in_its_state() {
     let stack = Stack::new();
     stack.hold_apply(|| stack.create(json!({"approvePlan": "auto"})));

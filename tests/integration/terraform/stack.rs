@@ -223,6 +223,20 @@ impl<'a> Stack<'a> {
         self.cluster.controller().runner_pid(self.ns.name(), NAME)
     }
 
+    /// The CLI that the runner is waiting for.
+    #[track_caller]
+    pub fn cli_pid(&self) -> u32 {
+        let mut threads = fs::read_dir(format!("/proc/{}/task", self.runner_pid().unwrap())).unwrap().flatten();
+        threads.find_map(|it| fs::read_to_string(it.path().join("children")).ok()?.trim().parse().ok()).unwrap()
+    }
+
+    /// Its whole process group, as the end of a container would.
+    #[track_caller]
+    pub fn kill_runner(&self) {
+        let group = rustix::process::Pid::from_raw(self.runner_pid().unwrap().try_into().unwrap()).unwrap();
+        rustix::process::kill_process_group(group, rustix::process::Signal::KILL).unwrap();
+    }
+
     /// The subcommands that the present runner has shown, in order.
     pub fn commands(&self) -> Vec<String> {
         let log = self.runner_log();

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::stack::{KIND, LEASE, LEDGER, NAME, STATE, Stack, gunzip, pending};
-use crate::support::{Run, condition, is_ready};
+use crate::support::{Run, condition, is_ready, wait_until};
 
 fn put_back(stack: &Stack, secret: &Value) {
     let metadata = json!({"name": STATE, "labels": secret["metadata"]["labels"]});
@@ -209,12 +209,18 @@ fn a_large_state_is_split_and_joined_again() {
 }
 
 #[test]
-fn history_is_bounded() {
+fn history_is_bounded_and_names_each_revision_and_plan() {
     let stack = Stack::applied(json!({}));
+    let mut applies = Vec::new();
     for edition in 2..=6 {
-        stack.push(&[("infra/edition", &edition.to_string())]);
-        stack.wait_note(&format!("hello {edition}"));
+        let revision = stack.push(&[("infra/edition", &edition.to_string())]);
+        applies.push(json!([revision, stack.wait_note(&format!("hello {edition}"))["status"]["plan"]["lastApplied"]]));
     }
-    let is_version = |secret: &&Value| secret["metadata"]["labels"]["furrow.dev/role"] == "state-version";
-    assert_eq!(stack.ns.list("Secret").iter().filter(is_version).count(), 4);
+    let is_version = |secret: &Value| secret["metadata"]["labels"]["furrow.dev/role"] == "state-version";
+    let author = |secret: Value| {
+        json!(["revision", "plan"].map(|it| &secret["metadata"]["annotations"][format!("furrow.dev/{it}")]))
+    };
+    let authors = || stack.ns.list("Secret").into_iter().filter(is_version).map(author).collect::<Vec<_>>();
+    wait_until("the oldest to go", || authors().len() == 4);
+    assert!(applies[1..].iter().all(|apply| authors().contains(apply)), "{:?}", authors());
 }

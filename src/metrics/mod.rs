@@ -1,0 +1,109 @@
+//! What `/metrics` shows.
+
+mod objects;
+
+use std::hash::Hash;
+use std::time::Duration;
+
+use prometheus_client::encoding::prometheus_text;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets_range};
+use prometheus_client::registry::{Metric, Registry};
+
+use self::objects::Objects;
+
+/// The classic format, since `promtool` reads no other.
+pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+/// The CLI's subcommands that are timed. A runner names them, so no other name may become a label.
+const PHASES: [&str; 4] = ["init", "plan", "show", "apply"];
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+type Histograms<L> = Family<L, Histogram, fn() -> Histogram>;
+
+pub struct Metrics {
+    pub objects: Objects,
+    runs: Histograms<Labels<2>>,
+    phases: Histograms<Labels<1>>,
+    waits: Histogram,
+    fetches: Family<Labels<1>, Counter>,
+    deliveries: Family<Labels<2>, Counter>,
+    queued: Gauge,
+    runners: Gauge,
+    registry: Registry,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let mut registry = Registry::default();
+        let all = &mut registry;
+        Self {
+            objects: Objects::new(all),
+            runs: registered(all, "furrow_run_duration_seconds", "Time that a runner spent on a job", histograms()),
+            phases: registered(all, "furrow_run_phase_duration_seconds", "A job's time in one command", histograms()),
+            waits: registered(all, "furrow_run_queue_wait_seconds", "Time until a runner took a run", histogram()),
+            fetches: registered(all, "furrow_source_polls", "Polls of Git repositories", Family::default()),
+            deliveries: registered(all, "furrow_alert_deliveries", "Attempts to deliver an alert", Family::default()),
+            queued: registered(all, "furrow_runs_queued", "Runs that no runner has taken yet", Gauge::default()),
+            runners: registered(all, "furrow_runners", "Runners that count against --max-runners", Gauge::default()),
+            registry,
+        }
+    }
+}
+
+impl Metrics {
+    /// `result` is `unchanged`, `fetched` or `failed`.
+    pub fn polled(&self, result: &'static str) {
+        self.fetches.get_or_create(&[("result", result)]).inc();
+    }
+
+    /// `service` is a Notifier's type.
+    pub fn delivered(&self, service: &'static str, succeeded: bool) {
+        self.deliveries.get_or_create(&[("type", service), result(succeeded)]).inc();
+    }
+
+    pub fn ran(&self, job: &'static str, succeeded: bool, took: Duration) {
+        self.runs.get_or_create(&[("job", job), result(succeeded)]).observe(took.as_secs_f64());
+    }
+
+    pub fn spent(&self, phase: &str, took: Duration) {
+        if let Some(phase) = PHASES.into_iter().find(|known| *known == phase) {
+            self.phases.get_or_create(&[("phase", phase)]).observe(took.as_secs_f64());
+        }
+    }
+
+    pub fn waited(&self, took: Duration) {
+        self.waits.observe(took.as_secs_f64());
+    }
+
+    pub fn queue_changed(&self, queued: usize, runners: usize) {
+        self.queued.set(queued as i64);
+        self.runners.set(runners as i64);
+    }
+
+    pub fn render(&self) -> String {
+        self.objects.refresh();
+        let mut page = String::new();
+        prometheus_text::encode(&mut page, &self.registry).expect("writing to a String can't fail");
+        page
+    }
+}
+
+fn registered<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+fn histogram() -> Histogram {
+    Histogram::new(exponential_buckets_range(0.01, 1800.0, 10))
+}
+
+fn histograms<L: Clone + Hash + Eq>() -> Histograms<L> {
+    Family::new_with_constructor(histogram)
+}
+
+fn result(succeeded: bool) -> (&'static str, &'static str) {
+    ("result", if succeeded { "succeeded" } else { "failed" })
+}
