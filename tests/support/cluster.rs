@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use tempfile::TempDir;
 
-use super::{Controller, Daemon, Namespace, furrow, kubectl, scratch, tools_dir};
+use super::{ApiProxy, Controller, Daemon, Namespace, furrow, kubectl, scratch, tools_dir};
 
 pub struct Cluster {
     // Dropped in this order.
@@ -29,12 +29,24 @@ impl Cluster {
 
     /// A cluster whose controller has these flags besides the usual ones.
     pub fn start_with(flags: &[&str]) -> Self {
-        let mut cluster = Self::without_controller();
-        let dir = cluster.dir.path().join("controller");
-        let controller = Controller::new(dir, cluster.kubeconfig());
+        let cluster = Self::without_controller();
+        let kubeconfig = cluster.kubeconfig();
+        cluster.with_controller(kubeconfig, flags)
+    }
+
+    /// A cluster whose controller reaches the API server through a proxy. The test itself goes past it.
+    pub fn behind_proxy() -> (Self, ApiProxy) {
+        let cluster = Self::without_controller();
+        let proxied = cluster.dir.path().join("proxied-kubeconfig");
+        let proxy = ApiProxy::start(&cluster.kubeconfig(), &proxied);
+        (cluster.with_controller(proxied, &[]), proxy)
+    }
+
+    fn with_controller(mut self, kubeconfig: PathBuf, flags: &[&str]) -> Self {
+        let controller = Controller::new(self.dir.path().join("controller"), kubeconfig);
         controller.start_with(flags);
-        cluster.controller = Some(Arc::new(controller));
-        cluster
+        self.controller = Some(Arc::new(controller));
+        self
     }
 
     /// etcd, the API server and the controller manager, with furrow's CRDs.

@@ -9,6 +9,7 @@
 // Each test binary uses a part of it.
 #![allow(dead_code, unused_imports)]
 
+mod api_proxy;
 mod cluster;
 mod controller;
 mod demo;
@@ -25,6 +26,7 @@ mod tools;
 mod wait;
 mod web;
 
+pub use api_proxy::{Aim, ApiProxy, Fault, Tally};
 pub use cluster::Cluster;
 pub use controller::Controller;
 pub use demo::Demo;
