@@ -41,14 +41,27 @@ pub fn admit(feed: &mut Feed, audience: &Audience, now: Timestamp) {
     }
     for open in feed.open.clone().into_values() {
         enqueue(feed, &open, |reader| !reader.told.contains(&open.topic) && tell(reader, &open));
-        let summary = "this Notifier no longer follows it".to_owned();
-        let end = Alert { ends: true, at: now, summary, details: Vec::new(), omitted: 0, plan: None, ..open.clone() };
-        enqueue(feed, &end, |reader| {
+        enqueue(feed, &farewell(&open, now), |reader| {
             let is_dropped = reader.is_leaving || !asks_for(reader, &open);
             is_dropped && untell(reader, open.topic) && reader.service.tracks_incidents()
         });
     }
     tidy(feed);
+}
+
+/// Removes the reader of a Notifier that is gone, and gives what resolves the incidents that it may have open.
+pub fn dismiss(feed: &mut Feed, id: &str, now: Timestamp) -> Vec<Alert> {
+    let Some(reader) = feed.readers.remove(id) else { return Vec::new() };
+    let ends = waiting_for(feed, id).filter(|entry| entry.alert.ends).map(|entry| entry.alert.clone());
+    let open = reader.told.iter().filter_map(|topic| feed.open.get(topic)).map(|open| farewell(open, now));
+    let resolves = ends.chain(open).filter(|_| reader.service.tracks_incidents()).collect();
+    drop_finished(feed);
+    resolves
+}
+
+fn farewell(open: &Alert, now: Timestamp) -> Alert {
+    let summary = "this Notifier no longer follows it".to_owned();
+    Alert { ends: true, at: now, summary, details: Vec::new(), omitted: 0, plan: None, ..open.clone() }
 }
 
 pub fn announce(feed: &mut Feed, alert: &Alert) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Alerts;
 use super::desk::Parcel;
@@ -23,6 +23,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// How often the Secret of a Notifier with nothing to send is looked at.
 const CHECK_EVERY: Duration = Duration::from_secs(600);
 const REPORT_AGAIN: Duration = Duration::from_secs(5);
+/// How often a deleted Notifier's receiver may fail before its incidents are left as they are.
+const FAREWELL_FAILURES: u32 = 6;
 const RESENT_AT_ONCE: usize = 50;
 /// An alert in Alertmanager outlasts this many resends, less one, that don't arrive.
 const RESENDS_IN_LIFETIME: u32 = 4;
@@ -37,6 +39,8 @@ pub struct Courier<'a> {
     not_before: Instant,
     check_at: Instant,
     last_object: Option<ObjectKey>,
+    /// For when the Notifier and its Secret are gone.
+    last_target: Option<Target>,
     /// When Alertmanager last got each firing alert.
     sent_at: BTreeMap<(ObjectKey, Topic), Instant>,
     has_just_resent: bool,
@@ -58,6 +62,7 @@ impl<'a> Courier<'a> {
             not_before: Instant::now(),
             check_at: Instant::now(),
             last_object: None,
+            last_target: None,
             sent_at: BTreeMap::new(),
             has_just_resent: false,
             alerts,
@@ -68,8 +73,12 @@ impl<'a> Courier<'a> {
     /// Runs until its Notifier is gone.
     pub async fn run(mut self) -> NotifierId {
         let mut changes = self.alerts.desk.changes();
-        while let Some(listing) = self.alerts.desk.notifier(&self.id) {
+        loop {
             changes.mark_unchanged();
+            let listing = self.alerts.desk.notifier(&self.id);
+            // Also if another by its name has come since.
+            self.say_farewell().await;
+            let Some(listing) = listing else { return self.id };
             if listing.edition != self.edition {
                 self.report.follow(&listing);
                 self.edition = listing.edition.clone();
@@ -86,7 +95,22 @@ impl<'a> Courier<'a> {
             }
             tokio::select! { _ = changes.changed() => {}, () = sleep_until(wake_at) => {} }
         }
-        self.id
+    }
+
+    /// Resolves the incidents of a Notifier that was deleted, as it is with its namespace. Nothing records this.
+    async fn say_farewell(&self) {
+        let (farewells, mut failures) = (self.alerts.desk.take_farewells(&self.id), 0);
+        let Some(target) = self.last_target.as_ref().filter(|target| target.service.tracks_incidents()) else { return };
+        for (object, alert) in &farewells {
+            let request = || payload::request(target, &Message::new(object, alert, 0), Timestamp::now());
+            while let Err(Failure { problem, retry_after, .. }) = self.send(target, request()).await {
+                if failures == FAREWELL_FAILURES {
+                    return tracing::warn!("{} is deleted, and can't resolve its incidents: {problem}", self.id);
+                }
+                sleep((FIRST_PAUSE * (1 << failures)).max(retry_after.unwrap_or_default()).min(LONGEST_PAUSE)).await;
+                failures += 1;
+            }
+        }
     }
 
     /// Runs one errand, if one is due, and says when to look for the next.
@@ -146,6 +170,7 @@ impl<'a> Courier<'a> {
                 self.alerts.metrics.delivered(service.as_str(), false);
             }
         })?;
+        self.last_target = Some(target.clone());
         let expires = Timestamp::now() + self.alerts.resend * RESENDS_IN_LIFETIME;
         match errand {
             Errand::Check => {}

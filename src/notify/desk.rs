@@ -40,6 +40,8 @@ pub struct Desk {
 struct State {
     directory: Directory,
     slots: BTreeMap<ObjectKey, Slot>,
+    /// For Notifiers that are gone: what would resolve their incidents.
+    farewells: BTreeMap<NotifierId, Vec<(ObjectKey, Alert)>>,
     /// The Secrets have been read.
     is_loaded: bool,
 }
@@ -93,9 +95,17 @@ impl Desk {
     }
 
     pub fn change_directory(&self, change: Change) {
-        if self.state().directory.change(change) {
+        let mut state = self.state();
+        let mut gone: Vec<_> = state.directory.notifiers.keys().cloned().collect();
+        if state.directory.change(change) {
+            gone.retain(|id| !state.directory.notifiers.contains_key(id));
+            gone.into_iter().for_each(|id| state.dismiss(id));
             self.has_writes.notify_one();
         }
+    }
+
+    pub fn take_farewells(&self, id: &NotifierId) -> Vec<(ObjectKey, Alert)> {
+        self.state().farewells.remove(id).unwrap_or_default()
     }
 
     pub fn changes(&self) -> watch::Receiver<()> {
@@ -272,6 +282,16 @@ impl State {
     fn advance(&mut self, key: &ObjectKey) {
         if let Some(slot) = self.slots.get_mut(key).filter(|_| self.is_loaded) {
             slot.advance(&self.directory, &key.namespace, Timestamp::now());
+        }
+    }
+
+    fn dismiss(&mut self, id: NotifierId) {
+        let keys: Vec<_> = self.slots_of(&id).map(|(key, _)| key.clone()).collect();
+        for key in keys {
+            let Some(slot) = self.slots.get_mut(&key) else { continue };
+            for alert in backlog::dismiss(&mut slot.feed, &id.reader(), Timestamp::now()) {
+                self.farewells.entry(id.clone()).or_default().push((key.clone(), alert));
+            }
         }
     }
 

@@ -11,6 +11,7 @@ use crate::referenced::{Data, Referenced};
 const REASON: &str = "InvalidSecret";
 const PAGERDUTY: &str = "https://events.pagerduty.com";
 
+#[derive(Clone)]
 pub struct Target {
     pub service: NotifierType,
     pub url: Url,

@@ -142,6 +142,19 @@ fn a_receiver_in_trouble_loses_no_alert_and_delays_no_other() {
 }
 
 #[test]
+fn a_notifier_that_is_deleted_resolves_its_incidents() {
+    let (stack, pager) = (Stack::new(), Receiver::start());
+    notifier(&stack.ns, "pager", &pager.url(), json!({"type": "pagerduty"}));
+    stack.create(json!({"path": "./nowhere"}));
+    wait_delivered(&stack.ns, "pager", "Failed");
+    stack.ns.delete("Secret", "pager");
+    stack.ns.delete(NOTIFIER, "pager");
+    let pages = pager.wait_field("event_action", &["trigger", "resolve"]);
+    assert_eq!(pages[0]["dedup_key"], pages[1]["dedup_key"]);
+    home(&stack).wait_gone("Secret", &record_name(&stack));
+}
+
+#[test]
 fn a_bad_notifier_is_refused_or_says_what_is_wrong() {
     let ns = crate::support::Cluster::shared().namespace();
     let selector = |expression: Value| json!({"selector": {"matchExpressions": [expression]}});
