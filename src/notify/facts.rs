@@ -46,7 +46,7 @@ pub enum Health {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LedgerFacts {
     pub episode: Option<Episode>,
-    /// The last apply, if it succeeded and changed something.
+    /// The last apply, if it succeeded and changed something that doesn't change every time.
     pub applied: Option<Applied>,
     pub plan: Offer,
 }
@@ -154,7 +154,7 @@ fn offer(plan: &Plan, status: &TerraformStatus, is_suspended: bool) -> Offer {
 }
 
 fn applied(ledger: &Ledger) -> Option<Applied> {
-    let last = ledger.last_apply.as_ref().filter(|last| last.failure.is_none())?;
+    let last = ledger.last_apply.as_ref().filter(|last| last.failure.is_none() && !last.apply.plan.is_restless)?;
     let (run, plan) = (last.apply.run.clone(), &last.apply.plan);
     Some(Applied { run, at: last.ended_at, revision: plan.revision.clone(), plan: changes(plan)? })
 }

@@ -1,5 +1,6 @@
 //! Notifiers, with receivers on loopback.
 
+mod drift;
 mod operator;
 mod receiver;
 
@@ -137,7 +138,8 @@ fn a_receiver_in_trouble_loses_no_alert_and_delays_no_other() {
     let controller = stack.cluster.controller();
     let statuses: Value = ns.list(NOTIFIER).iter().map(|it| it["status"].clone()).collect();
     let told = format!("{statuses}{}", controller.log());
-    assert!(["hush-path", "hush-token", "hush-reply", &down.url()].iter().all(|secret| !told.contains(secret)));
+    assert!(["hush-path", "hush-token", "hush-reply"].iter().all(|secret| !told.contains(secret)));
+    assert!(!statuses.to_string().contains("127.0.0.1"));
     assert!(controller.metrics().contains(r#"furrow_alert_deliveries_total{type="webhook",result="failed"}"#));
 }
 

@@ -75,6 +75,7 @@ fn alerts_outlast_missing_crds_restarts_failed_writes_and_their_object() {
     platform.wait_reasons(&["Failed", "Recovered"]);
 
     break_module(&stack);
+    tenant.wait_reasons(&["Failed", "Recovered", "Failed"]);
     wait_delivered(ns, "tenant", "Failed");
     platform.wait_reasons(&["Failed", "Recovered", "Failed"]);
     cluster.kubectl().args(["wait", "--timeout=90s", delivered, "clusternotifier", "prod"]).succeeds();
