@@ -1,11 +1,14 @@
 //! The chart's ServiceMonitor, alert rules and dashboard, against promtool and the metrics page.
 
-use std::fs;
+use std::collections::BTreeSet;
+use std::fs::{self, File};
 
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::support::{Run, checkout, scratch, tool};
+use crate::support::{Run, Scripted, Web, checkout, eventually, scratch, tool};
+use crate::terraform::stack::Stack;
 
 const EVERYTHING: &str =
     "monitoring.serviceMonitor.enabled=true,monitoring.rules.enabled=true,monitoring.dashboard.enabled=true";
@@ -28,6 +31,10 @@ fn parts(objects: &[Value]) -> [Option<&Value>; 3] {
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().unwrap().iter()
+}
+
+fn alerts(prometheus_rule: &Value) -> impl Iterator<Item = &Value> {
+    items(&prometheus_rule["spec"]["groups"]).flat_map(|group| items(&group["rules"]))
 }
 
 /// With Grafana's variables filled in.
@@ -67,7 +74,7 @@ fn promtool_passes_the_rules_and_parses_the_dashboards_queries() {
     let (objects, dir) = (render(EVERYTHING), scratch());
     let [_, rules, dashboard] = parts(&objects).map(Option::unwrap);
     let tests = fs::read_to_string(checkout().join("tests/integration/monitoring/rules.test.yaml")).unwrap();
-    for rule in items(&rules["spec"]["groups"]).flat_map(|group| items(&group["rules"])) {
+    for rule in alerts(rules) {
         assert!(tests.contains(rule["alert"].as_str().unwrap()), "{} has no test", rule["alert"]);
     }
     let queries = dashboard_queries(dashboard).into_iter().enumerate();
@@ -78,4 +85,45 @@ fn promtool_passes_the_rules_and_parses_the_dashboards_queries() {
     }
     tool("promtool").current_dir(&dir).args(["check", "rules", "rules.yaml", "queries.yaml"]).succeeds();
     tool("promtool").current_dir(&dir).args(["test", "rules", "tests.yaml"]).succeeds();
+}
+
+#[test]
+fn the_metrics_page_passes_promtool_and_has_all_that_the_chart_and_the_docs_name() {
+    let (stack, receiver) = (Stack::new(), Web::<Scripted>::start());
+    stack.ns.apply_secret("hook", &[("address", &receiver.url())]);
+    stack.ns.apply(json!({
+        "apiVersion": "furrow.dev/v1alpha1", "kind": "Notifier", "metadata": {"name": "hook"},
+        "spec": {"type": "webhook", "secretRef": {"name": "hook"}},
+    }));
+    let stack = stack.apply_first(json!({}));
+    stack.edit(json!({"approvePlan": "manual"}));
+    stack.vandalize();
+    stack.check();
+    let drifted = Regex::new(&format!(r#"furrow_terraform_drifted\{{.*"{}".*\}} 1\n"#, stack.ns.name())).unwrap();
+    let page = eventually("the drift and a delivery to be counted", || {
+        let page = stack.cluster.controller().metrics();
+        (drifted.is_match(&page) && page.contains("furrow_alert_deliveries_total{")).then_some(page)
+    });
+    fs::write(stack.file("metrics"), &page).unwrap();
+    tool("promtool").args(["check", "metrics"]).stdin(File::open(stack.file("metrics")).unwrap()).succeeds();
+
+    let objects = render(EVERYTHING);
+    let [_, rules, dashboard] = parts(&objects).map(Option::unwrap);
+    let mut queries = dashboard_queries(dashboard);
+    queries.extend(alerts(rules).map(|rule| rule["expr"].as_str().unwrap().to_owned()));
+    let [metric, matcher] = [r"((?:furrow|gotk)_\w+)(\{[^}]*\})?", r#"(\w+)=~?""#].map(|it| Regex::new(it).unwrap());
+    for selector in queries.iter().flat_map(|query| metric.captures_iter(query)) {
+        let series = page.lines().find(|line| line.split(['{', ' ']).next() == Some(&selector[1]));
+        let series = series.unwrap_or_else(|| panic!("the page has no {}", &selector[1]));
+        // Prometheus adds `job`.
+        for label in matcher.captures_iter(&selector[0]).filter(|label| &label[1] != "job") {
+            assert!(series.contains(&format!("{}=", &label[1])), "{} can't match {series}", &selector[0]);
+        }
+    }
+
+    let docs = fs::read_to_string(checkout().join("docs/monitoring.md")).unwrap();
+    let names = |pattern: &str, text: &str| -> BTreeSet<String> {
+        Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
+    };
+    assert_eq!(names(r"(?m)^\| `((?:furrow|gotk)_\w+)`", &docs), names(r"(?m)^# TYPE (\w+)", &page));
 }

@@ -23,7 +23,7 @@ mod policy;
 mod recovery;
 mod runners;
 mod secrecy;
-mod stack;
+pub mod stack;
 mod state;
 mod takeover;
 mod tenancy;
