@@ -1,8 +1,10 @@
 //! Keeps the values of Secrets out of what the runner prints and reports.
 
 mod reading;
+mod sensitive;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -25,7 +27,12 @@ impl Mask {
         mask
     }
 
-    pub fn add(&mut self, secret: &str) {
+    /// Adds what the module in `folder`, with its variables written, and its `state` mark as sensitive.
+    pub fn add_sensitive(&mut self, folder: &Path, state: &[u8]) {
+        sensitive::in_variables(folder).iter().chain(&sensitive::in_state(state)).for_each(|value| self.add(value));
+    }
+
+    fn add(&mut self, secret: &str) {
         let inner = inner_strings(secret);
         let unescaped: Vec<String> = inner.iter().map(|it| Reading::of(it).unescaped().text).collect();
         // Output is masked line by line.

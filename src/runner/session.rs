@@ -53,6 +53,7 @@ impl Session<'_> {
             variables::Error::Variables(message) => Failure { stage: Stage::Variables, message },
             variables::Error::Template(message) => Failure { stage: Stage::Template, message },
         })?;
+        self.mask.add_sensitive(&module.0, &job.state.0);
 
         // Encryption refuses a state in plain text, so the CLI itself must write the first one.
         let pushes_seed = job.setup.backend.is_none() && is_seed(&job.state.0) && backend::may_encrypt(&module);

@@ -16,6 +16,8 @@ use crate::text;
 /// An object must fit in etcd.
 const LARGEST_INVENTORY: usize = 512 << 10;
 const LONGEST_ID: usize = 2048;
+/// As in the runner's mask.
+const SHORTEST_SECRET: usize = 5;
 
 #[derive(Clone)]
 pub struct StateFile {
@@ -38,6 +40,18 @@ pub struct StateView {
     pub has_resources: bool,
     pub outputs: BTreeMap<String, Output>,
     pub inventory: Vec<InventoryEntry>,
+}
+
+impl StateView {
+    /// A provider may build an id from a Secret's value, which nothing marks as sensitive.
+    pub fn inventory_without<'a>(&self, secrets: impl Iterator<Item = &'a String>) -> Vec<InventoryEntry> {
+        let secrets: Vec<_> = secrets.map(|it| it.trim()).filter(|it| it.len() >= SHORTEST_SECRET).collect();
+        let mut inventory = self.inventory.clone();
+        for entry in inventory.iter_mut().filter(|entry| secrets.iter().any(|secret| entry.id.contains(secret))) {
+            entry.id.clear();
+        }
+        inventory
+    }
 }
 
 #[derive(Clone, Deserialize)]

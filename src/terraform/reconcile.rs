@@ -233,10 +233,11 @@ async fn mirror_outputs(context: &Context, object: &Live<Terraform>, seen: &Obse
     }
     let empty = StateView::default();
     let view = seen.remote_view.as_deref().or(seen.state.as_ref().map(|state| &state.view)).unwrap_or(&empty);
+    let secrets = seen.materials.iter().flat_map(|materials| &materials.secrets);
     Some(Outputs {
         written: outputs::mirror(&context.client, object, &view.outputs).await,
         available: view.outputs.keys().cloned().collect(),
-        inventory: seen.world.options().lists_inventory.then(|| view.inventory.clone()),
+        inventory: seen.world.options().lists_inventory.then(|| view.inventory_without(secrets)),
     })
 }
 

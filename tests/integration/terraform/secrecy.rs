@@ -35,6 +35,7 @@ resource "terraform_data" "loud" {
     environment = { FORMS = join("\n", local.forms) }
   }
 }
+resource "random_pet" "named" { prefix = var.from_vars }
 output "plain" { value = local.forms }
 output "hidden" {
   value     = var.hidden
@@ -217,10 +218,19 @@ fn no_secret_reaches_a_log_event_status_config_map_or_metric() {
 
     site.data().reply = None;
     assert!(stack.check()["status"]["inventory"]["entries"].is_array());
+    assert!(stack.state().to_string().contains(&format!(r#""id":"{MARK}-vars"#)), "no id was made of a Secret");
     assert_eq!(stack.ns.secret("out")["hidden"], format!("{MARK}-sensitive"));
     assert!(
         cluster.controller().log().contains("DEBUG") && stack.runner_pid().is_some(),
         "nothing was logged for {NAME}"
     );
     assert_no_marker(&stack);
+
+    // A provider's error quotes a sensitive variable, and a sensitive output that no Secret ever held.
+    for value in ["var.hidden", r#"strrev("tuptuo-r3kr4m")"#] {
+        let quoting = format!("filename = \"unused\"\ncontent = \"\"\nfile_permission = {value}");
+        stack.push(&[("infra/quoting.tf", &format!("resource \"local_file\" \"quoting\" {{\n{quoting}\n}}"))]);
+        assert!(stack.wait_failed(&format!("file_permission = {value}")).message.contains("digits: ***"));
+        assert_no_marker(&stack);
+    }
 }
