@@ -28,6 +28,10 @@ controller:
   allowBreakTheGlass: false
   # Holds each object's first plan with changes until it is approved by its id.
   holdFirstApply: false
+  # The hosts that tenants' Notifiers may reach. Empty means any that is not link-local.
+  notifierHosts: []
+  # The URL of a proxy for Notifiers.
+  notifierProxy: ""
   # Where else to look for a running tofu-controller or source-controller, besides the release's namespace.
   fluxNamespaces: [flux-system]
   logLevel: info

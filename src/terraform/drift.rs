@@ -95,3 +95,6 @@ fn is_still_planned(open: &Drift, planned: &Drift) -> bool {
     };
     planned.omitted > 0 || open.resources.iter().any(|old| planned.resources.iter().any(|new| repairs(old, new)))
 }
+
+#[cfg(test)]
+mod tests;

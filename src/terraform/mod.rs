@@ -23,6 +23,7 @@ mod outputs;
 mod policies;
 mod reconcile;
 mod record;
+mod report;
 mod sources;
 mod status;
 mod sweep;

@@ -2,28 +2,24 @@
 
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
 use kube::runtime::controller::Action;
 
 use super::act::act;
 use super::decide::{Step, Wait, decide};
 use super::desire::settings::retry_interval;
 use super::observe::{Observation, is_abandoned, is_ceded, observe};
-use super::status::{self, Outputs, Reporter};
-use super::{Context, DEPENDANT_FINALIZER, FINALIZER, KIND, custody, in_use, notices, outputs};
-use crate::api::{RECONCILE_REQUEST_ANNOTATION, Terraform, TerraformStatus};
+use super::report::{LOOK_WHILE_RUNNING, publish, report_wait, reporter, warn_of};
+use super::{Context, DEPENDANT_FINALIZER, FINALIZER, KIND, custody, in_use, notices, status};
+use crate::api::Terraform;
 use crate::api_error;
 use crate::conditions::Problem;
-use crate::events::Notice;
 use crate::live::Live;
 use crate::object_key::ObjectKey;
 use crate::rivals::TELL_EVERY;
-use crate::store::{self, HoldReason, Ledger, Standing, StateView, Store};
+use crate::store::{self, Ledger, Store};
 
 /// More than any real sequence takes. It stops a reconcile that keeps losing a race.
 const MOST_STEPS: usize = 16;
-/// Runs and pods wake their object. This is for time limits, and for what no event tells.
-const LOOK_WHILE_RUNNING: Duration = Duration::from_secs(10);
 
 enum Progress {
     Waiting(Box<Observation>, Wait, Option<Duration>),
@@ -172,96 +168,6 @@ async fn tidy(context: &Context, key: &ObjectKey, seen: &Observation) {
     if world.ledger.apply.is_none() && world.run.as_ref().is_none_or(|run| run.applies.is_none()) {
         warn_of(key, seen.store.prune_versions(&world.ledger).await);
     }
-}
-
-fn warn_of(key: &ObjectKey, result: Result<(), Problem>) {
-    if let Err(problem) = result {
-        tracing::warn!(kind = KIND, object = %key, "{problem}");
-    }
-}
-
-/// Returns how soon the object must be looked at again.
-async fn report_wait(
-    context: &Context,
-    object: &mut Live<Terraform>,
-    seen: &Observation,
-    wait: &Wait,
-) -> kube::Result<Option<Duration>> {
-    let world = &seen.world;
-    let outputs = match wait {
-        Wait::Rest { .. } => mirror_outputs(context, object, seen).await,
-        // The destroys of its dependants read them.
-        Wait::Blocked(_) if !world.dependants.is_empty() => mirror_outputs(context, object, seen).await,
-        _ => None,
-    };
-    let refused_upload = context.runs.refused_upload(&object.key()).filter(|_| *wait == Wait::Applying);
-    let status = match refused_upload {
-        Some(Problem { reason, message, .. }) => reporter(object)
-            .failed(&Problem::retry(&reason, format!("The runner holds a state that can't be stored yet: {message}"))),
-        None => reporter(object).waiting(world, wait, outputs.as_ref()),
-    };
-    let notices = notices::progress(&object.status, &status, world, outputs.as_ref());
-    publish(context, object, status, Some(&world.ledger), notices).await?;
-
-    let has_run = world.run.is_some();
-    // A schedule and a window go by the clock, which a timer falls behind when the machine sleeps.
-    let by_clock = world.desired.as_ref().is_ok_and(|it| it.schedule.is_some() || it.closed.is_some());
-    let alarm = match wait {
-        Wait::Rest { finding, until } if by_clock && finding.problem().is_none() => Some(*until),
-        _ => None,
-    };
-    context.memory.alarms.set(&object.key(), alarm.filter(|at| *at != Timestamp::MAX));
-    let due = match wait {
-        Wait::Rest { .. } if alarm.is_some() => None,
-        Wait::Rest { until, .. } => {
-            Some(Duration::try_from(until.duration_since(Timestamp::now())).unwrap_or_default())
-        }
-        Wait::Planning | Wait::Applying | Wait::Locked { .. } => Some(LOOK_WHILE_RUNNING.min(world.retry_interval)),
-        Wait::Blocked(_) => Some(world.retry_interval),
-        Wait::Ceded | Wait::Suspended => has_run.then_some(LOOK_WHILE_RUNNING),
-    };
-    let retry = outputs.is_some_and(|outputs| outputs.written.is_err()).then_some(world.retry_interval);
-    Ok(due.into_iter().chain(retry).min())
-}
-
-/// `None` while the state is in doubt: the Secret then keeps what it has.
-async fn mirror_outputs(context: &Context, object: &Live<Terraform>, seen: &Observation) -> Option<Outputs> {
-    seen.world.state.as_ref().ok().filter(|state| state.standing == Standing::Recorded && !state.is_unseen)?;
-    // A state that is newly pointed at, and empty, must not take away what dependants read.
-    if seen.world.hold().is_some_and(|hold| matches!(hold.reason, HoldReason::StateMoved | HoldReason::StateVanished)) {
-        return None;
-    }
-    let empty = StateView::default();
-    let view = seen.remote_view.as_deref().or(seen.state.as_ref().map(|state| &state.view)).unwrap_or(&empty);
-    let secrets = seen.materials.iter().flat_map(|materials| &materials.secrets);
-    Some(Outputs {
-        written: outputs::mirror(&context.client, object, &view.outputs).await,
-        available: view.outputs.keys().cloned().collect(),
-        inventory: seen.world.options().lists_inventory.then(|| view.inventory_without(secrets)),
-    })
-}
-
-/// Events follow the status write, so that a write that is repeated doesn't repeat them.
-async fn publish(
-    context: &Context,
-    object: &mut Live<Terraform>,
-    status: TerraformStatus,
-    ledger: Option<&Ledger>,
-    mut notices: Vec<Notice>,
-) -> kube::Result<()> {
-    let is_destroy = object.is_deleting() || *object.raw_spec_field("destroy") == true;
-    notices.extend(notices::failure(&object.status, &status, is_destroy));
-    warn_of(&object.key(), context.alerts.note(object, &status, ledger).await);
-    object.write_status(status).await?;
-    for notice in notices {
-        context.events.publish(&object.reference(), notice).await;
-    }
-    Ok(())
-}
-
-fn reporter(object: &Live<Terraform>) -> Reporter {
-    let request = object.annotation(RECONCILE_REQUEST_ANNOTATION);
-    Reporter::new(&object.status, object.metadata().generation, request, object.is_deleting(), Timestamp::now())
 }
 
 /// tofu-controller's CRD wrote `true` into every stored object, so it counts only if someone set it.

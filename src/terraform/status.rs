@@ -1,20 +1,21 @@
 //! The one place that works out a Terraform object's status. Pure.
 
 mod drift;
+mod plan;
 mod readiness;
 
 use jiff::Timestamp;
 
 pub use drift::{CONVERGED, DRIFTED};
 
-use super::approval::{Mode, is_id};
+use super::approval::is_id;
 use super::decide::{Wait, later};
-use super::messages::{QUIET_TIME, applied_message, approval_prompt, delay, describe_changes};
+use super::messages::{QUIET_TIME, applied_message, delay};
 use super::outputs::Written;
 use super::world::{Finding, Life, Obstacle, UNHEALTHY, Verdict, World};
-use crate::api::{Inventory, InventoryEntry, PlanHold, PlanSummary, TerraformStatus};
+use crate::api::{Inventory, InventoryEntry, TerraformStatus};
 use crate::conditions::{self, Conditions, Problem, READY, RECONCILING, STALLED, Truth, status_time};
-use crate::protocol::{Summary, lock_in};
+use crate::protocol::lock_in;
 use crate::run::{Phase, WEBHOOK_FAILED};
 use crate::store::{EndedApply, Plan};
 
@@ -31,7 +32,6 @@ pub const DRIFT_DETECTED: &str = "DriftDetected";
 const PLANNED_NO_CHANGES: &str = "TerraformPlannedNoChanges";
 const APPLIED: &str = "TerraformAppliedSucceed";
 const OUTPUTS_WRITTEN: &str = "TerraformOutputsWritten";
-const WINDOW_CLOSED: &str = "ApplyWindowClosed";
 const LOCK_HELD: &str = "LockHeld";
 const PROGRESSING: &str = "Progressing";
 
@@ -297,39 +297,6 @@ impl Reporter {
         }
     }
 
-    fn plan_waits(&mut self, world: &World, plan: &Plan) {
-        self.set_plan(Some(plan), world);
-        if world.approval.mode == Mode::Disabled {
-            (self.status.plan.pending, self.status.plan.hold) = (None, None);
-            self.conditions().remove(PLAN);
-            return self
-                .not_ready(&Problem::retry(DRIFT_DETECTED, format!("Drift detected: {}", describe_changes(plan))));
-        }
-        self.conditions().set(PLAN, Truth::True, PLANNED_WITH_CHANGES, "Plan generated");
-        if let Some(denial) = plan.denial() {
-            let message =
-                format!("Denied, and no approval changes that: {denial}. The plan: {}", describe_changes(plan));
-            return self.not_ready(&Problem::retry("PolicyDenied", message));
-        }
-        if let Some(closed) = world.window_against(plan) {
-            let message = format!("{} is approved, and waits: {}", plan.id, closed.message);
-            self.status.plan.hold = None;
-            self.settle(Truth::Unknown, WINDOW_CLOSED, message.clone());
-            return self.conditions().set(RECONCILING, Truth::True, PROGRESSING, message);
-        }
-        let message = approval_prompt(world, plan);
-        self.settle(Truth::Unknown, PLANNED_WITH_CHANGES, message);
-        match world.approval.mode {
-            Mode::PlanOnly => self.conditions().remove(RECONCILING),
-            _ => self.conditions().set(
-                RECONCILING,
-                Truth::True,
-                PROGRESSING,
-                format!("Waiting for approval of {}", plan.id),
-            ),
-        }
-    }
-
     /// Says whether the outputs are in their Secret.
     fn outputs(&mut self, outputs: &Outputs) -> Result<bool, Problem> {
         self.status.available_outputs = outputs.available.clone();
@@ -342,18 +309,6 @@ impl Reporter {
             Ok(None) => conditions.set(OUTPUT, Truth::True, "TerraformOutputsAvailable", "Outputs available"),
         }
         outputs.written.as_ref().map(Option::is_some).map_err(Problem::clone)
-    }
-
-    fn set_plan(&mut self, plan: Option<&Plan>, world: &World) {
-        let changes = plan.and_then(|plan| plan.changes.as_ref());
-        let status = &mut self.status.plan;
-        status.pending = plan.filter(|_| changes.is_some()).map(|plan| plan.id.clone());
-        status.is_destroy_plan = plan.is_some_and(|plan| plan.destroy);
-        status.is_drift_detection_plan = plan.is_some_and(|plan| plan.drift);
-        status.summary = changes.map(summary);
-        // During an apply, the state and the ledger are on the move and may seem to disagree.
-        let hold = world.hold_to_show(plan).filter(|_| world.ledger.apply.is_none());
-        status.hold = hold.map(|hold| PlanHold { reason: format!("{:?}", hold.reason), message: hold.message });
     }
 
     fn attempt(&mut self, world: &World) {
@@ -391,17 +346,6 @@ pub fn handed_back(last: &TerraformStatus) -> TerraformStatus {
         (status.plan.summary, status.plan.hold, status.last_planned_revision) = (None, None, None);
     }
     status
-}
-
-fn summary(changes: &Summary) -> PlanSummary {
-    PlanSummary {
-        add: changes.add.into(),
-        change: changes.change.into(),
-        destroy: changes.destroy.into(),
-        import: changes.import.into(),
-        moved: changes.moved.into(),
-        forget: changes.forget.into(),
-    }
 }
 
 #[cfg(test)]

@@ -78,6 +78,12 @@ spec:
             {{- if $controller.holdFirstApply }}
             - --hold-first-apply
             {{- end }}
+            {{- with $controller.notifierHosts }}
+            - {{ print "--notifier-hosts=" (join "," .) | quote }}
+            {{- end }}
+            {{- with $controller.notifierProxy }}
+            - {{ print "--notifier-proxy=" . | quote }}
+            {{- end }}
             {{- range $controller.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -3,8 +3,10 @@ mod simulation;
 use proptest::prelude::*;
 
 use super::*;
+use crate::policy::Closed;
 use crate::run::Phase::{Ended, Queued, Running, Starting};
 use crate::store::HoldReason::{ApplyInterrupted, ModuleHasOwnState, StateVanished, Takeover};
+use crate::store::Judgement;
 use crate::terraform::approval::Mode;
 use crate::terraform::fixtures::Fact::*;
 use crate::terraform::fixtures::{self, Fact, ID, INTERVAL, RETRY, any_facts, at, world};
@@ -306,5 +308,37 @@ proptest! {
         prop_assert!(until > world.now);
         (world.now, world.lock) = (until, Lock::Free);
         prop_assert_eq!(decide(&world), Step::Plan);
+    }
+}
+
+#[test]
+fn a_policy_or_a_window_keeps_an_approved_plan_back() {
+    let step = |facts: &[Fact], judged_by: &str, (held, denied): (bool, bool), opens: Option<u64>| {
+        let mut world = world(&[facts, &[Planned, Restarted]].concat());
+        let desired = world.desired.as_mut().unwrap();
+        desired.rules = Some("rules".into());
+        desired.closed = opens.map(|opens| Closed { until: Some(at(opens)), message: String::new() });
+        let (held, denied) = (held.then(String::new), denied.then(String::new));
+        world.ledger.plan.as_mut().unwrap().judgement = Some(Judgement { rules: judged_by.into(), held, denied });
+        describe(&decide(&world))
+    };
+    assert_eq!(step(&[Auto], "rules", (false, false), None), "Apply");
+    assert_eq!(step(&[Auto, Approved], "older rules", (false, false), None), "Plan");
+    assert_eq!(step(&[Auto], "rules", (true, false), None), "Rest until 600");
+    assert_eq!(step(&[Destroying], "rules", (true, false), None), "Rest until 600");
+    assert_eq!(step(&[Auto, Approved], "rules", (true, false), None), "Apply");
+    assert_eq!(step(&[Auto, Approved], "rules", (false, true), None), "Rest until 600");
+    assert_eq!(step(&[Approved], "rules", (false, false), Some(100)), "Rest until 100");
+    assert_eq!(step(&[Approved], "rules", (false, false), Some(9000)), "Rest until 600");
+}
+
+#[test]
+fn a_lock_and_a_write_that_was_cut_short_keep_no_object_that_only_leaves() {
+    let mut world = world(&[ForeignLock, UnfinishedWrite]);
+    for (life, step) in
+        [(Life::Destroying, "Locked by someone@laptop"), (Life::Leaving, "Release"), (Life::Evacuating, "Release")]
+    {
+        world.life = life;
+        assert_eq!(describe(&decide(&world)), step);
     }
 }
