@@ -101,7 +101,7 @@ async fn apply(session: &Session<'_>) -> Result<Finished, Failure> {
     arguments.extend(lock_flags.filter(|flag| flag.starts_with("-lock-timeout")));
     // With `cloud` the apply runs elsewhere, and goes on whatever becomes of this runner.
     let is_local = session.job.setup.backend.as_ref().is_none_or(|own| !own.is_cloud);
-    arguments.extend(is_local.then_some("-json").into_iter().chain(parallelism.as_deref()).chain([PLAN_FILE]));
+    arguments.extend(parallelism.as_deref().into_iter().chain(is_local.then_some("-json")).chain([PLAN_FILE]));
     session
         .spawn_cli(&arguments, if is_local { Output::Progress } else { Output::Show })
         .await
@@ -111,7 +111,7 @@ async fn apply(session: &Session<'_>) -> Result<Finished, Failure> {
 fn judge(finished: &Finished, is_state_stored: bool) -> Result<(), Failure> {
     let stage = match finished.status.code() {
         Some(0) if is_state_stored => return Ok(()),
-        Some(HANDLED_ERROR) if is_state_stored && !finished.could_not_write_state() => Stage::Apply,
+        Some(HANDLED_ERROR) if is_state_stored && !finished.may_have_lost_work() => Stage::Apply,
         _ => Stage::Interrupted,
     };
     Err(Failure { stage, message: finished.complaint() })

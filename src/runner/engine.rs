@@ -43,24 +43,26 @@ pub struct Finished {
     pub status: ExitStatus,
     pub stdout: Vec<u8>,
     stderr: String,
+    /// The kernel killed a process of this container meanwhile. The container itself may live on.
+    ran_out_of_memory: bool,
 }
 
 impl Finished {
-    /// True if the state file is older than what the CLI did, as on a full disk.
-    pub fn could_not_write_state(&self) -> bool {
-        self.stderr.contains("Failed to save state") || self.stderr.contains("Failed to persist state")
+    /// True if the state file may lack something that was made: the disk was full, or a provider died at work.
+    pub fn may_have_lost_work(&self) -> bool {
+        let signs = ["Failed to save state", "Failed to persist state", "Plugin did not respond"];
+        signs.iter().any(|sign| self.stderr.contains(sign))
     }
 
     /// Why the command failed, in the CLI's words where it gave any.
     pub fn complaint(&self) -> String {
         let from_first_error = self.stderr.find("Error: ").map_or(self.stderr.as_str(), |start| &self.stderr[start..]);
-        match from_first_error.trim() {
-            _ if self.status.signal() == Some(Signal::KILL.as_raw()) => {
-                "the CLI was killed by SIGKILL, as happens when memory or time runs out".into()
-            }
+        let words = match from_first_error.trim() {
+            _ if self.status.signal() == Some(Signal::KILL.as_raw()) => "the CLI was killed by SIGKILL".into(),
             "" => format!("the CLI ended with {}", self.status),
             words => words.to_owned(),
-        }
+        };
+        if self.ran_out_of_memory { format!("OOMKilled, so raise the runner's memory limit: {words}") } else { words }
     }
 }
 
@@ -90,6 +92,7 @@ impl Engine<'_> {
             });
             println!("\n$ {name} {}", shown.collect::<Vec<_>>().join(" "));
         }
+        let kills_before = oom_kills();
         let mut child = self.command(&program).args(arguments).spawn()?;
         let (out, err) = (child.stdout.take(), child.stderr.take());
         let (mut stdout, mut stderr, mut paragraph) = (Vec::new(), String::new(), String::new());
@@ -116,7 +119,7 @@ impl Engine<'_> {
         };
         let status = self.wait_while(&mut child, reading).await?;
         self.show_error(&paragraph, &mut stderr);
-        Ok(Finished { status, stdout, stderr: diagnostics + &stderr })
+        Ok(Finished { status, stdout, stderr: diagnostics + &stderr, ran_out_of_memory: oom_kills() > kills_before })
     }
 
     fn follow(&self, line: &[u8], errors: &mut String) {
@@ -185,6 +188,13 @@ pub fn find_program() -> io::Result<(&'static str, PathBuf)> {
         .flat_map(|name| env::split_paths(&path).map(move |folder| (*name, folder.join(name))))
         .find(|(_, file)| is_program(file))
         .ok_or_else(|| io::Error::other(format!("no {} on the runner's PATH, {}", names.join(" or "), path.display())))
+}
+
+/// The count of this container's cgroup, in version 2 or 1.
+fn oom_kills() -> Option<u64> {
+    let files = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"];
+    let counts = files.iter().find_map(|file| std::fs::read_to_string(file).ok())?;
+    counts.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
 }
 
 /// tofu-controller's switch, for those whose logs must not hold a plan.
