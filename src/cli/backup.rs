@@ -38,7 +38,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let encryptor = encryption::encryptor(&args.recipient, &args.recipients_file)?;
     let secrecy = if encryptor.is_some() { "encrypted" } else { "not encrypted" };
     let backup = Backup { client: args.cluster.connect().await?, namespace: args.cluster.namespace, encryptor };
-    let saved = if is_piped { backup.write(io::stdout()).await? } else { backup.write_file(&args.file).await? };
+    let saved = if is_piped { backup.write(io::stdout()).await?.0 } else { backup.write_file(&args.file).await? };
     eprintln!("{saved} saved, {secrecy}");
     Ok(())
 }
@@ -58,17 +58,17 @@ impl Backup {
         let folder = target.parent().with_context(cant_write)?;
         // Its mode is 0600.
         let mut draft = tempfile::NamedTempFile::with_prefix_in(".furrow-backup-", folder).with_context(cant_write)?;
-        let saved = self.write(&mut draft).await?;
+        let (saved, has_state) = self.write(&mut draft).await?;
         // A scheduled backup may run in a rebuilt cluster before the restore does.
-        ensure!(saved > 0 || !target.exists(), "there is nothing to save, so {} is left as it is", path.display());
+        ensure!(has_state || !target.exists(), "there is nothing to save, so {} is left as it is", path.display());
         draft.as_file().sync_all().with_context(cant_write)?;
         draft.persist(&target).with_context(cant_write)?;
         File::open(folder).and_then(|folder| folder.sync_all()).with_context(cant_write)?;
         Ok(saved)
     }
 
-    /// Returns how many bundles it saved.
-    async fn write(self, output: impl Write) -> anyhow::Result<usize> {
+    /// Returns how many bundles it saved, and whether any is more than a new object's ledger.
+    async fn write(self, output: impl Write) -> anyhow::Result<(usize, bool)> {
         let taken_at = status_time(Timestamp::now()).0;
         let namespaces = match self.namespace {
             Some(namespace) => [namespace].into(),
@@ -76,6 +76,7 @@ impl Backup {
         };
         let sink = Sink::new(BufWriter::new(output), self.encryptor).context(CANT_WRITE)?;
         let (mut writer, mut saved) = (Writer::new(sink, taken_at).context(CANT_WRITE)?, 0);
+        let mut has_state = false;
         for namespace in namespaces {
             let mut collector = Collector::start(&self.client, &namespace).await?;
             while let Some(bundle) = collector.next().await.with_context(|| format!("in namespace {namespace}"))? {
@@ -84,9 +85,10 @@ impl Backup {
                 }
                 writer.add(&bundle).context(CANT_WRITE)?;
                 saved += 1;
+                has_state |= !bundle.is_blank();
             }
         }
         writer.finish().and_then(Sink::finish).context(CANT_WRITE)?;
-        Ok(saved)
+        Ok((saved, has_state))
     }
 }

@@ -15,6 +15,7 @@ use serde::Deserialize;
 
 use super::launcher::runner_id;
 use super::queue::{Phase, Run};
+use super::uploads::Sent;
 use super::{Ending, Order, Purpose, RUNNER_FAILED, Runs, commit};
 use crate::conditions::Problem;
 use crate::object_key::{ObjectKey, is_valid_name};
@@ -157,6 +158,7 @@ async fn begin(runs: Arc<Runs>, runner: String, order: Arc<Order>) {
         Purpose::Plan => Ok(true),
         Purpose::Apply(approved) => {
             runs.set_view(key, None);
+            [Sent::State, Sent::Journal].into_iter().for_each(|sent| runs.note_upload(key, sent, None));
             runs.set_shield(key, &runner, true).await;
             commit::begin_apply(&runs.client, key, run, &runner, approved).await
         }
@@ -211,24 +213,25 @@ async fn state(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
         Ok(StatusCode::NO_CONTENT)
     };
     let stored: Result<_, Problem> = stored.await;
-    caller.runs.note_upload(key, stored.as_ref().err());
+    caller.runs.note_upload(key, Sent::State, stored.as_ref().err());
     Ok(stored?)
 }
 
 async fn journal(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
     let (store, ledger) = caller.open_store().await?;
-    if !caller.has_recorded_apply(&ledger) {
+    if !caller.has_recorded_apply(&ledger) || ledger.journalled_runs().all(|run| *run != caller.run) {
         return Err(Refusal::RunOver);
     }
     let upload = caller.runs.journals.read(&caller.key, body, LARGEST_JOURNAL).await.map_err(Refusal::TryAgain)?;
     let journal = serde_json::from_slice(&upload.bytes).map_err(|_| Refusal::TryAgain("it is not a journal".into()))?;
-    store.write_journal(&ledger, &caller.run, &journal).await?;
-    Ok(StatusCode::NO_CONTENT)
+    let stored = store.write_journal(&ledger, &caller.run, &journal).await;
+    caller.runs.note_upload(&caller.key, Sent::Journal, stored.as_ref().err());
+    Ok(stored.map(|()| StatusCode::NO_CONTENT)?)
 }
 
 async fn view(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
     let (store, ledger) = caller.open_store().await?;
-    if caller.run_in_path().is_none() && !caller.has_recorded_apply(&ledger) {
+    if caller.run_in_path().is_none() && !ledger.apply.as_ref().is_some_and(|apply| caller.made(apply)) {
         return Err(Refusal::RunOver);
     }
     let upload = caller.runs.uploads.read(&caller.key, body, LARGEST_FILE).await.map_err(Refusal::TryAgain)?;

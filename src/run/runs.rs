@@ -14,7 +14,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::launcher::Shared;
 use super::queue::{Contact, Limits, Phase, Queue, Run, Snapshot};
 use super::upkeep::{Situation, Upkeep};
-use super::uploads::Uploads;
+use super::uploads::{Sent, Uploads};
 use super::{Launcher, Order, Purpose, RUNNER_FAILED, Runner, RunnerDefaults};
 use crate::conditions::Problem;
 use crate::metrics::Metrics;
@@ -32,8 +32,8 @@ pub struct Outcome {
 struct Inner {
     queue: Queue<Arc<Order>>,
     outcomes: HashMap<ObjectKey, Outcome>,
-    /// Why the last state that a runner sent could not be stored.
-    refused_uploads: HashMap<ObjectKey, Problem>,
+    /// Why the last state or journal that a runner sent could not be stored.
+    refused_uploads: HashMap<(ObjectKey, Sent), Problem>,
     /// A line that is yet to reach a runner's log, and that runner's id.
     captions: HashMap<ObjectKey, (String, String)>,
     /// What a runner last saw in a backend of the object's own.
@@ -126,7 +126,7 @@ impl Runs {
     pub fn forget(&self, key: &ObjectKey) {
         self.edit(|inner| {
             inner.outcomes.remove(key);
-            inner.refused_uploads.remove(key);
+            inner.refused_uploads.retain(|(sender, _), _| sender != key);
             inner.captions.remove(key);
             inner.views.remove(key);
             inner.queue.runs.remove(key);
@@ -275,13 +275,17 @@ impl Runs {
     }
 
     pub fn refused_upload(&self, key: &ObjectKey) -> Option<Problem> {
-        self.lock().refused_uploads.get(key).cloned()
+        let refused = &self.lock().refused_uploads;
+        [(Sent::State, "state"), (Sent::Journal, "journal")].into_iter().find_map(|(sent, what)| {
+            let Problem { reason, message, .. } = refused.get(&(key.clone(), sent))?;
+            Some(Problem::retry(reason, format!("The runner holds a {what} that can't be stored yet: {message}")))
+        })
     }
 
-    pub(super) fn note_upload(&self, key: &ObjectKey, problem: Option<&Problem>) {
+    pub(super) fn note_upload(&self, key: &ObjectKey, sent: Sent, problem: Option<&Problem>) {
         let before = match problem {
-            Some(problem) => self.lock().refused_uploads.insert(key.clone(), problem.clone()),
-            None => self.lock().refused_uploads.remove(key),
+            Some(problem) => self.lock().refused_uploads.insert((key.clone(), sent), problem.clone()),
+            None => self.lock().refused_uploads.remove(&(key.clone(), sent)),
         };
         if before.as_ref() != problem {
             self.wake(key);

@@ -15,6 +15,13 @@ const LARGE_AT_ONCE: usize = 2;
 /// So that a slow sender can't keep the others waiting.
 const READING_TIME: Duration = Duration::from_secs(120);
 
+/// What a runner keeps until it is stored. The first matters most.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Sent {
+    State,
+    Journal,
+}
+
 pub struct Uploads {
     senders: Mutex<HashSet<ObjectKey>>,
     large: Semaphore,

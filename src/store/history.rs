@@ -68,7 +68,13 @@ impl Ledger {
     fn hold_for_move(&mut self, what: &str) {
         let message = format!("{what}. Nothing was copied to it, so what this plan creates may exist already");
         self.hold.take_if(|hold| !hold.reason.doubts_state());
-        self.hold.get_or_insert(Hold { reason: HoldReason::StateMoved, message });
+        match &mut self.hold {
+            None => self.hold = Some(Hold { reason: HoldReason::StateMoved, message }),
+            Some(hold) if hold.reason == HoldReason::StateMoved || hold.message.contains(what) => {}
+            Some(hold) => hold.message += &format!(". {message}"),
+        }
+        // What was made for one state must not be imported into another. It is still named.
+        self.interrupted.iter_mut().for_each(|interrupted| interrupted.runs.clear());
     }
 
     /// A state of a lost `run` takes the place of that run's earlier one.

@@ -42,7 +42,7 @@ impl Ledger {
         runs.drain(..runs.len().saturating_sub(RUNS_KEPT));
     }
 
-    fn journalled_runs(&self) -> impl Iterator<Item = &String> {
+    pub fn journalled_runs(&self) -> impl Iterator<Item = &String> {
         self.interrupted.iter().flat_map(|it| &it.runs).chain(self.apply.as_ref().map(|apply| &apply.run))
     }
 }

@@ -13,6 +13,7 @@ use crate::protocol::{Effects, Summary};
 
 const FORMAT: u32 = 1;
 const ID_DIGITS: usize = 12;
+const MOST_PARTS: usize = 2000;
 const LOST_RUNS_KEPT: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -294,6 +295,14 @@ impl Ledger {
         self.last_apply = Some(EndedApply { apply, ended_at: now, left, failure, unhealthy: None });
     }
 
+    /// Undoes `begin_apply` for a `run` that no runner was given, so that its approval is not spent on nothing.
+    pub fn take_back(&mut self, run: &str) {
+        let Some(Apply { plan, hold, .. }) = self.apply.take_if(|apply| apply.run == run) else { return };
+        self.applies = plan.basis.applies;
+        self.settled = plan.drift.then(|| plan.basis.inputs.clone());
+        (self.plan, self.hold) = (Some(plan), self.hold.take().or(hold));
+    }
+
     /// Notes that the runner of the apply `run` can't be found, and so may not have ended.
     pub fn lose_run(&mut self, run: &str) {
         let Some(apply) = self.apply.as_ref().filter(|apply| apply.run == run) else { return };
@@ -348,6 +357,25 @@ impl Ledger {
         }
     }
 
+    /// A tenant can edit its ledger, and each part is a name in the controller's memory and a request.
+    fn within_bounds(self) -> Result<Self, String> {
+        let plans = self.plan.iter().flat_map(|plan| [&plan.file, &plan.companion]);
+        let all = self.kept_states().map(|version| &version.stored).chain(&self.dropped_states).chain(plans);
+        match all.fold(0, |sum, stored| stored.parts.saturating_add(sum)) <= MOST_PARTS {
+            true => Ok(self),
+            false => Err(format!("it names over {MOST_PARTS} Secrets: restore it from a backup")),
+        }
+    }
+
+    /// Whether it knows of anything that an apply may have made.
+    pub fn is_worth_saving(&self) -> bool {
+        self.state.is_some() || self.doubts_state()
+    }
+
+    pub(super) fn doubts_state(&self) -> bool {
+        !self.set_aside.is_empty() || self.interrupted.is_some() || self.apply.is_some()
+    }
+
     pub(super) fn decode(bytes: &[u8]) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct Header {
@@ -357,7 +385,7 @@ impl Ledger {
         let damaged =
             |error: serde_json::Error| format!("it is damaged at byte {}: restore it from a backup", error.column());
         match serde_json::from_slice::<Header>(bytes).map_err(damaged)?.format {
-            FORMAT => serde_json::from_slice(bytes).map_err(damaged),
+            FORMAT => serde_json::from_slice(bytes).map_err(damaged).and_then(Self::within_bounds),
             other => Err(format!("it has format {other}, from a newer furrow: upgrade the controller")),
         }
     }

@@ -21,6 +21,7 @@ pub async fn act(context: &Context, object: &Live<Terraform>, seen: &Observation
             run::end_apply(store, run, Ending::Failed { failure, is_lost: *is_lost }).await?;
             context.runs.end(&key, run, None);
         }
+        Step::TakeBack(run) => store.update_ledger(|ledger| ledger.take_back(run)).await?,
         Step::MendState => store.mend_state(&world.ledger).await?,
         Step::FreeLock => {
             store.unlock(&world.lock).await?;
@@ -80,7 +81,7 @@ async fn relocate(context: &Context, key: &ObjectKey, seen: &Observation) -> Res
         seen.store.give_up_claim().await?;
         context.runs.set_view(key, None);
     }
-    if world.ledger.place.is_none() && !place.is_own() && !seen.state.as_ref().is_some_and(|it| it.view.has_resources) {
+    if world.ledger.place.is_none() && !seen.state.as_ref().is_some_and(|it| it.view.has_resources) {
         hold_if_remade(context, &seen.store).await?;
     }
     // A state in the cluster shows for itself that it is from elsewhere, when it is adopted.

@@ -12,6 +12,7 @@ use tokio::sync::Notify;
 use super::mark::{self, is_marked};
 use super::needs::{Kind, Need};
 use super::observe::Observation;
+use super::report::warn_of;
 use super::world::Writer;
 use super::{Context, FINALIZER};
 use crate::api::{IN_USE_FINALIZER, Terraform};
@@ -21,6 +22,8 @@ use crate::object_key::ObjectKey;
 use crate::store::{self, Ledger, Store};
 
 const FAILED: &str = "StorageOperationFailed";
+/// With no object left to say what it waits for, a namespace is not kept for ever.
+const MOST_COPY_ATTEMPTS: u32 = 30;
 const REVIEW_AGAIN: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
@@ -94,14 +97,18 @@ pub async fn evacuate(context: &Context, key: &ObjectKey, store: &Store, uid: &s
 /// Runs until it is dropped.
 pub async fn run(context: &Context) {
     let custody = &context.memory.custody;
+    let mut failures = HashMap::<String, u32>::new();
     loop {
         let mut deleted = BTreeMap::<String, Vec<String>>::new();
         for (secret, _) in custody.lock().iter().filter(|(_, is_deleted)| **is_deleted) {
             deleted.entry(secret.namespace.clone()).or_default().push(secret.name.clone());
         }
         let pause = if deleted.is_empty() { Duration::MAX } else { REVIEW_AGAIN };
+        failures.retain(|namespace, _| deleted.contains_key(namespace));
         for (namespace, names) in deleted {
-            if let Err(problem) = review(context, &namespace, names).await {
+            let failures = failures.entry(namespace.clone()).or_default();
+            if let Err(problem) = review(context, &namespace, names, *failures < MOST_COPY_ATTEMPTS).await {
+                *failures += 1;
                 tracing::warn!(namespace, "{problem}");
             }
         }
@@ -109,8 +116,8 @@ pub async fn run(context: &Context) {
     }
 }
 
-async fn review(context: &Context, namespace: &str, deleted: Vec<String>) -> Result<(), Problem> {
-    if store::ending_namespace(&context.client, namespace).await?.is_some() {
+async fn review(context: &Context, namespace: &str, deleted: Vec<String>, must_copy: bool) -> Result<(), Problem> {
+    if let Some(uid) = store::ending_namespace(&context.client, namespace).await? {
         let objects = Api::<Terraform>::namespaced(context.client.clone(), namespace);
         let objects = api_error::found(objects.list_metadata(&ListParams::default()).await);
         let objects = objects.map_err(|error| api_error::problem(FAILED, "list objects", &error))?;
@@ -122,6 +129,12 @@ async fn review(context: &Context, namespace: &str, deleted: Vec<String>) -> Res
         }
         if is_awaited {
             return Ok(());
+        }
+        // An object whose finalizer was removed by hand has copied nothing.
+        let (store, _) = Store::without_ledger(&context.client, &ObjectKey::new(namespace, ""));
+        for name in &deleted {
+            let copied = store.copy_one(name, &uid, &context.options.namespace).await;
+            if must_copy { copied? } else { warn_of(&ObjectKey::new(namespace, name), copied) }
         }
     }
     give_up(context, namespace, deleted).await

@@ -28,6 +28,8 @@ pub enum Step {
         /// The runner can't be found, so it may still be at work.
         is_lost: bool,
     },
+    /// Undo the beginning of the ledger's apply, whose job never reached its runner.
+    TakeBack(String),
     MendState,
     /// Free the lock that was observed.
     FreeLock,
@@ -54,6 +56,7 @@ impl Step {
         match self {
             Self::Record => "record",
             Self::CloseApply { .. } => "close apply",
+            Self::TakeBack(_) => "take back",
             Self::MendState => "mend state",
             Self::FreeLock => "free lock",
             Self::Relocate => "relocate",
@@ -117,16 +120,22 @@ fn is_glass_over(world: &World) -> bool {
 fn follow_apply(world: &World, apply: &Apply) -> Step {
     let runner = world.runner.as_ref().filter(|runner| runner.id == apply.runner);
     let is_lost = runner.is_none();
-    let close =
-        |stage, message| Step::CloseApply { run: apply.run.clone(), failure: Failure { stage, message }, is_lost };
+    let close = |message| Step::CloseApply {
+        run: apply.run.clone(),
+        failure: Failure { stage: Stage::Interrupted, message },
+        is_lost,
+    };
     let is_queued_here = world.run.as_ref().is_some_and(|run| run.id == apply.run);
     match runner {
-        None => close(Stage::Interrupted, "its runner is missing, and may still be running on a lost node".into()),
+        None => close("its runner is missing, and may still be running on a lost node".into()),
         Some(runner) => match &runner.health {
-            Health::Ended(cause) => close(Stage::Interrupted, format!("its runner {} ended: {cause}", runner.title)),
+            Health::Ended(cause) => close(format!("its runner {} ended: {cause}", runner.title)),
             // A runner reports each job before it asks for another.
             _ if world.runner_is_asking && !is_queued_here => {
-                close(Stage::Apply, "the job never reached the runner, so nothing was applied".into())
+                match world.ledger.state_digest() == apply.plan.basis.state {
+                    true => Step::TakeBack(apply.run.clone()),
+                    false => close("its runner went on without reporting it".into()),
+                }
             }
             _ => Step::Wait(Wait::Applying),
         },

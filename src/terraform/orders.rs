@@ -48,7 +48,7 @@ pub async fn plan(context: &Context, object: &Live<Terraform>, seen: &Observatio
     // Schema upgrades and new dependencies reach the state only when such a plan is applied.
     let is_first = ledger.settled.as_ref() != Some(&draft.basis.inputs);
     let send_unchanged = is_first && world.approves_any_plan() && !draft.desired.destroy;
-    let interrupted = match ledger.interrupted {
+    let interrupted = match ledger.interrupted.as_ref().filter(|interrupted| !interrupted.runs.is_empty()) {
         Some(_) => Some(draft.store.read_journal(ledger).await?),
         None => None,
     };

@@ -148,8 +148,7 @@ async fn advance(context: &Context, object: &Live<Terraform>) -> Result<Progress
 async fn release(context: &Context, object: &Live<Terraform>, seen: Box<Observation>) -> Result<Progress, Problem> {
     let Some(uid) = &seen.ending_namespace else { return Ok(Progress::Released(seen)) };
     let ledger = &seen.world.ledger;
-    let has_state = !seen.world.state.as_ref().is_ok_and(|state| state.digest.is_none()) || ledger.state.is_some();
-    if !has_state && ledger.set_aside.is_empty() && ledger.interrupted.is_none() {
+    if seen.world.state.as_ref().is_ok_and(|state| state.digest.is_none()) && !ledger.is_worth_saving() {
         return Ok(Progress::Evacuated(seen, None));
     }
     match custody::evacuate(context, &object.key(), &seen.store, uid).await {

@@ -8,7 +8,7 @@ use super::decide::Wait;
 use super::observe::Observation;
 use super::status::{Outputs, Reporter};
 use super::{Context, KIND, notices, outputs};
-use crate::api::{RECONCILE_REQUEST_ANNOTATION, Terraform, TerraformStatus};
+use crate::api::{ABANDON_ANNOTATION, RECONCILE_REQUEST_ANNOTATION, Terraform, TerraformStatus};
 use crate::conditions::Problem;
 use crate::events::Notice;
 use crate::live::Live;
@@ -34,8 +34,14 @@ pub async fn report_wait(
     };
     let refused_upload = context.runs.refused_upload(&object.key()).filter(|_| *wait == Wait::Applying);
     let status = match refused_upload {
-        Some(Problem { reason, message, .. }) => reporter(object)
-            .failed(&Problem::retry(&reason, format!("The runner holds a state that can't be stored yet: {message}"))),
+        Some(mut problem) => {
+            if object.is_deleting() {
+                problem.message += &format!(
+                    "\nDeletion waits for the apply, even with {ABANDON_ANNOTATION}. Killing the runner gives up what it holds"
+                );
+            }
+            reporter(object).failed(&problem)
+        }
         None => reporter(object).waiting(world, wait, outputs.as_ref()),
     };
     let notices = notices::progress(&object.status, &status, world, outputs.as_ref());

@@ -170,6 +170,13 @@ impl Namespace {
         let _ = block_on(self.api(kind).delete(name, &Default::default())).unwrap();
     }
 
+    /// Deletes it, and waits until its finalizers have let it go.
+    #[track_caller]
+    pub fn remove(&self, kind: &str, name: &str) {
+        self.delete(kind, name);
+        self.wait_gone(kind, name);
+    }
+
     /// A Secret's data as text; bytes that aren't UTF-8 are replaced.
     #[track_caller]
     pub fn secret(&self, name: &str) -> BTreeMap<String, String> {

@@ -12,6 +12,7 @@ const LONGEST_LIST: usize = 2500;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fate {
     Imported,
+    Replaced,
     MadeAgain,
     Stray,
     Begun,
@@ -22,6 +23,7 @@ impl Fate {
     fn heading(self) -> &'static str {
         match self {
             Self::Imported => "It made these, and the plan imports them",
+            Self::Replaced => "It made these, and the plan imports them only to destroy them and make them again",
             Self::MadeAgain => "It made these, but they can't be imported, so the plan makes them again",
             Self::Stray => "It made these, and neither the state nor the plan has them",
             Self::Begun => "It had begun to make these, so look for them before you approve",
@@ -57,6 +59,7 @@ fn fate(creation: &Creation, planned: Option<&Change>) -> Option<Fate> {
         None => !change.does("create"),
     };
     match planned {
+        Some(change) if change.importing.is_some() && change.does("delete") => Some(Fate::Replaced),
         Some(change) if change.importing.is_some() => Some(Fate::Imported),
         Some(change) if is_recorded(change) => None,
         _ if !creation.is_finished => Some(Fate::Begun),

@@ -108,6 +108,11 @@ impl Bundle {
         Self { namespace: self.origin.map_or(self.namespace, |origin| origin.namespace), origin: None, ..self }
     }
 
+    /// Whether it has only ledgers under which nothing was ever applied.
+    pub fn is_blank(&self) -> bool {
+        self.secrets.iter().all(|secret| read_ledger(secret).is_ok_and(|it| it.applies == 0 && !it.is_worth_saving()))
+    }
+
     /// What is damaged or missing.
     pub fn faults(&self) -> Vec<String> {
         let (state, name) = (self.newest_state(), &self.name);

@@ -189,7 +189,8 @@ fn revived(mut ledger: Ledger, source: &str) -> Ledger {
     // Plan ids are made under the key, so no approval that was used since fits again.
     ledger.key = digest::random_token();
     ledger.withdraw_plan();
-    // An apply stays: the controller finds its runner gone, and holds. Another backend's state has not gone back.
+    // An apply stays: with no runner, the controller holds. Another backend's state has not gone back.
+    ledger.apply.iter_mut().for_each(|apply| apply.runner.clear());
     let is_in_doubt = ledger.apply.is_some() || ledger.hold.as_ref().is_some_and(|hold| hold.reason.doubts_state());
     if !is_in_doubt && !ledger.place.as_ref().is_some_and(Place::is_own) {
         let message = format!(

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ListParams, ObjectMeta, Patch, PatchParams};
 use kube::{Api, ResourceExt};
 
-use super::bundle::{Origin, ROLE_LABEL, label};
+use super::bundle::{Origin, ROLE_LABEL, label, portable, read_ledger};
 use super::survey::Survey;
 use crate::conditions::Problem;
 use crate::digest;
@@ -36,6 +36,13 @@ impl Store {
         Ok((!secrets.is_empty()).then(|| whereabouts(&self.origin(namespace_uid), into)))
     }
 
+    /// Copies the Secret `name`, unless it is a ledger that knows of nothing.
+    pub async fn copy_one(&self, name: &str, namespace_uid: &str, into: &str) -> Result<(), Problem> {
+        let is_blank = |secret: &Secret| read_ledger(secret).is_ok_and(|ledger| !ledger.is_worth_saving());
+        let Some(secret) = self.read_secret(name).await?.filter(|secret| !is_blank(secret)) else { return Ok(()) };
+        self.write_copy(&portable(secret), namespace_uid, into).await
+    }
+
     pub(in crate::store) async fn write_copy(
         &self,
         secret: &Secret,
@@ -48,26 +55,28 @@ impl Store {
         written.map(drop).map_err(failed("write Secret", &name))
     }
 
-    /// Where the newest copy of this state is, if an earlier namespace of this name left one with resources.
+    /// Where the newest copies are, if an earlier namespace of this name left some that speak of resources.
     pub async fn find_copy(&self, within: &str) -> Result<Option<String>, Problem> {
         let namespace = self.secrets.namespace().unwrap_or_default();
         let from_here = ListParams::default().labels(&format!("{ROLE_LABEL}={ROLE},{FROM_NAMESPACE}={namespace}"));
-        let copies = self.copies(within);
+        let (copies, originals) = (self.copies(within), [self.state_name(), self.names.ledger()]);
         let listed = copies.list_metadata(&from_here).await.map_err(failed("list the Secrets in", within))?;
-        let of_this_state = |metadata: ObjectMeta| {
+        let of_this_object = |metadata: ObjectMeta| {
             let origin = self.origin(label(&metadata, FROM_UID)?);
-            let name = metadata.name.filter(|name| *name == copy_name(&origin, &self.state_name()))?;
-            Some((metadata.creation_timestamp, name, origin))
+            let is_ours = originals.iter().any(|name| metadata.name == Some(copy_name(&origin, name)));
+            is_ours.then_some((metadata.creation_timestamp, origin))
         };
-        let Some((_, name, origin)) = listed.into_iter().filter_map(|it| of_this_state(it.metadata)).max() else {
-            return Ok(None);
-        };
-        let copy = copies.get_opt(&name).await.map_err(failed("read Secret", &name))?;
+        let newest = listed.into_iter().filter_map(|it| of_this_object(it.metadata)).max();
+        let Some((_, origin)) = newest else { return Ok(None) };
+        let read = async |name: String| copies.get_opt(&name).await.map_err(failed("read Secret", &name));
+        let [state, ledger] = originals.map(|name| copy_name(&origin, &name));
+        let (state, ledger) = (read(state).await?, read(ledger).await?);
         // The first of several parts doesn't parse, and is far from empty.
         let parse =
             |copy: &Secret| StateFile::parse(unpack(&copy.data.as_ref()?.get(KEY)?.0, LARGEST_FILE).ok()?.into()).ok();
-        let has_resources = copy.is_some_and(|copy| parse(&copy).is_none_or(|state| state.view.has_resources));
-        Ok(has_resources.then(|| whereabouts(&origin, within)))
+        let has_resources = state.is_some_and(|copy| parse(&copy).is_none_or(|state| state.view.has_resources));
+        let is_in_doubt = ledger.is_some_and(|copy| read_ledger(&copy).is_ok_and(|ledger| ledger.doubts_state()));
+        Ok((has_resources || is_in_doubt).then(|| whereabouts(&origin, within)))
     }
 
     fn origin(&self, uid: &str) -> Origin {

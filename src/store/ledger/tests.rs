@@ -336,3 +336,20 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn one_that_names_endless_parts_is_refused() {
+    let endless =
+        FORMAT_1.replace(r#""digest": "s2", "parts": 1"#, &format!(r#""digest": "s2", "parts": {}"#, usize::MAX));
+    assert!(Ledger::decode(endless.as_bytes()).unwrap_err().contains("names over"));
+}
+
+#[test]
+fn an_interrupted_applys_ids_are_not_imported_into_another_state() {
+    let mut ledger = Ledger { apply: None, unfinished_write: false, ..full() };
+    ledger.interrupted = Some(Interrupted { runs: vec!["run1".into()], account: "It made: a.b".into() });
+    let elsewhere = Place { workspace: "prod".into(), ..ledger.place.clone().unwrap() };
+    ledger.relocate(&elsewhere, false);
+    assert_eq!(ledger.interrupted, Some(Interrupted { runs: Vec::new(), account: "It made: a.b".into() }));
+    assert!(ledger.hold.unwrap().message.starts_with("why. The spec now points at another state"));
+}

@@ -170,7 +170,7 @@ fn an_apply_is_followed_until_its_runner_can_not_finish_it() {
         (&[RunnerStopping], "Applying"),
         (&[ApplyRun(Starting), RunnerAsks], "Applying"),
         (&[ApplyRun(Ended)], "Record"),
-        (&[RunnerAsks], "Close as Apply"),
+        (&[RunnerAsks], "TakeBack(\"run\")"),
         (&[RunnerKilled, RunnerAsks], "Close as Interrupted"),
         (&[RunnerMissing], "Close as Interrupted"),
         (&[RunnerReplaced, RunnerAsks], "Close as Interrupted"),
@@ -286,7 +286,7 @@ proptest! {
         if world.ledger.apply.is_some() || world.run.as_ref().is_some_and(|run| run.applies.is_some()) {
             let step = decide(&world);
             let leaves_it_alone =
-                matches!(step, Step::Record | Step::Withdraw | Step::CloseApply { .. } | Step::Wait(Wait::Applying));
+                matches!(step, Step::Record | Step::Withdraw | Step::CloseApply { .. } | Step::TakeBack(_) | Step::Wait(Wait::Applying));
             prop_assert!(leaves_it_alone, "{step:?}");
         }
     }

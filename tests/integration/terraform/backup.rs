@@ -126,7 +126,7 @@ fn what_was_approved_and_applied_after_the_backup_is_not_applied_again() {
     assert!(restore(&stack.ns, &file).fails().contains("conflict: the cluster has a newer state"));
     assert_eq!(stack.state(), newest);
     stack.edit(json!({"suspend": true}));
-    stack.ns.delete("Secret", STATE);
+    stack.ns.remove("Secret", STATE);
     assert!(restore(&stack.ns, &file).fails().contains("conflict: the ledger records another state"));
 
     lose_everything(&stack);
@@ -184,7 +184,7 @@ fn a_write_that_was_under_way_is_finished_and_a_restore_that_was_cut_short_is_to
     restore(&stack.ns, &file).succeeds();
     // What each earlier end would have left: the state is written last, and the ledger before it.
     for unwritten in [&[STATE][..], &[STATE, LEDGER]] {
-        unwritten.iter().for_each(|name| stack.ns.delete("Secret", name));
+        unwritten.iter().for_each(|name| stack.ns.remove("Secret", name));
         assert!(restore(&stack.ns, &file).succeeds().contains(": restored"));
         assert_eq!((stack.state(), stack.ns.list("Secret").len()), (newest.clone(), history));
     }

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use serde_json::{Value, json};
 
-use super::stack::{KIND, NAME, Stack, gunzip, pending};
+use super::stack::{KIND, NAME, Stack, child_of, gunzip, pending};
 use crate::support::{Cluster, Moto, Signal, condition, is_running, send_signal, wait_until};
 
 /// Stands still at the gate, once everything in `local.first` is made.
@@ -34,8 +34,10 @@ resource "aws_vpc" "net" {
 locals { first = aws_vpc.net[*].id }
 "#;
 
+/// However slow the machine is, OpenTofu writes no state before the apply ends.
 fn auto() -> Value {
-    json!({"approvePlan": "auto", "retryInterval": "1s"})
+    let env = json!([{"name": "TF_STATE_PERSIST_INTERVAL", "value": "3600"}]);
+    json!({"approvePlan": "auto", "retryInterval": "1s", "runnerPodTemplate": {"spec": {"env": env}}})
 }
 
 fn with_module<'a>(stack: Stack<'a>, first: &str) -> Stack<'a> {
@@ -77,10 +79,9 @@ fn assert_imports_the_vpcs(stack: &Stack, moto: &Moto) {
     stack.kill_runner();
     let (id, message) = stack.wait_held("ApplyInterrupted");
     stack.release_apply();
-    // OpenTofu may have written some of them to the state itself.
-    let imports = stack.object()["status"]["plan"]["summary"]["import"].as_u64().unwrap();
-    assert_eq!(made.iter().filter(|id| message.contains(&format!("] (id {id})"))).count() as u64, imports, "{message}");
-    assert!(imports > 0 && message.contains("before you approve: terraform_data.last"), "{message}");
+    assert_eq!(stack.object()["status"]["plan"]["summary"]["import"], 3);
+    assert!(made.iter().all(|id| message.contains(&format!("] (id {id})"))), "{message}");
+    assert!(message.contains("before you approve: terraform_data.last"), "{message}");
 
     stack.approve(&id);
     stack.wait_applied(&id);
@@ -105,13 +106,15 @@ fn what_cannot_be_imported_is_named_with_its_id_and_the_rest_is_imported() {
     let first = r#"
         resource "random_pet" "pet" { count = 2 }
         resource "terraform_data" "thing" { for_each = toset(["a\"$${b}"]) }
-        locals { first = [random_pet.pet, terraform_data.thing] }
+        resource "terraform_data" "unlike" { triggers_replace = "an import doesn't bring this back" }
+        locals { first = [random_pet.pet, terraform_data.thing, terraform_data.unlike] }
     "#;
     let stack = with_module(Stack::new(), first);
     stack.hold_apply(|| stack.create(auto()));
     wait_journalled(&stack);
     stack.kill_runner();
     let (id, message) = stack.wait_held("ApplyInterrupted");
+    assert!(message.contains("destroy them and make them again: terraform_data.unlike (id "), "{message}");
     assert!(message.contains("so the plan makes them again: random_pet.pet[0] (id "), "{message}");
     let imported = message.split("the plan imports them: terraform_data.thing[").nth(1).expect(&message);
     let thing = imported.split_once("(id ").unwrap().1.split(')').next().unwrap();
@@ -159,9 +162,9 @@ fn a_destroy_waits_and_names_what_it_would_leave_behind() {
         Stack::new(),
         "resource \"terraform_data\" \"thing\" {}\nlocals { first = terraform_data.thing.id }",
     );
-    stack.hold_apply(|| {
-        stack.create(json!({"approvePlan": "auto", "retryInterval": "1s", "destroyResourcesOnDeletion": true}))
-    });
+    let mut spec = auto();
+    spec["destroyResourcesOnDeletion"] = json!(true);
+    stack.hold_apply(|| stack.create(spec));
     wait_journalled(&stack);
     stack.ns.delete(KIND, NAME);
     let runner = stack.runner_pid().unwrap();
@@ -170,4 +173,16 @@ fn a_destroy_waits_and_names_what_it_would_leave_behind() {
     let message = stack.wait_failed("it is in doubt").message;
     wait_until("its CLI to be ended too", || !is_running(cli));
     assert!(message.contains("It made: terraform_data.thing (id "), "{message}");
+}
+
+#[test]
+fn a_provider_that_dies_at_work_gives_a_hold() {
+    let stack = Stack::new();
+    // Writing to a pipe that has no reader never ends.
+    rustix::fs::mknodat(rustix::fs::CWD, stack.file("note"), rustix::fs::FileType::Fifo, 0o600.into(), 0).unwrap();
+    stack.create(auto());
+    wait_until("the provider to be at work", || stack.runner_log().contains("local_file.note: Still creating"));
+    send_signal(child_of(stack.cli_pid()), Signal::KILL);
+    let (_, message) = stack.wait_held("ApplyInterrupted");
+    assert!(message.contains("Plugin did not respond") && message.contains("approve: local_file.note"), "{message}");
 }

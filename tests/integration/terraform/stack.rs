@@ -226,8 +226,7 @@ impl<'a> Stack<'a> {
     /// The CLI that the runner is waiting for.
     #[track_caller]
     pub fn cli_pid(&self) -> u32 {
-        let mut threads = fs::read_dir(format!("/proc/{}/task", self.runner_pid().unwrap())).unwrap().flatten();
-        threads.find_map(|it| fs::read_to_string(it.path().join("children")).ok()?.trim().parse().ok()).unwrap()
+        child_of(self.runner_pid().unwrap())
     }
 
     /// Its whole process group, as the end of a container would.
@@ -280,6 +279,13 @@ impl Laptop {
     fn write(&self, name: &str, content: Value) {
         fs::write(self.0.path().join(name), content.to_string()).unwrap();
     }
+}
+
+/// Of a process that has just one.
+#[track_caller]
+pub fn child_of(pid: u32) -> u32 {
+    let mut threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+    threads.find_map(|it| fs::read_to_string(it.path().join("children")).ok()?.trim().parse().ok()).unwrap()
 }
 
 pub fn pending(object: &Value) -> Option<&str> {

@@ -68,10 +68,36 @@ fn someone_elses_lock_is_waited_for_and_named() {
 }
 
 #[test]
+fn a_persons_apply_is_left_alone_and_adopted_and_a_plan_from_before_it_is_not_applied() {
+    let stack = Stack::applied(json!({"retryInterval": "1s"}));
+    stack.edit(json!({"approvePlan": "manual"}));
+    let laptop = stack.laptop();
+    stack.push(&[("infra/edition", "2")]);
+    let before = stack.wait_plan("");
+
+    std::thread::scope(|scope| {
+        let theirs = || laptop.tofu(&["apply", "-auto-approve", "-var", "word=theirs"]).succeeds();
+        stack.hold_apply(|| drop(scope.spawn(theirs)));
+        let holder = stack.ns.get("Lease", LEASE)["spec"]["holderIdentity"].take();
+        stack.approve(&before);
+        let waiting = stack.wait("wait for the lock", |it| it["status"]["lock"]["pending"] == holder);
+        assert_eq!((condition(&waiting, "StateLocked").status.as_str(), stack.creations()), ("True", 2));
+        stack.release_apply();
+    });
+    let after = stack.wait_plan(&before);
+    assert_eq!((stack.note().unwrap().as_str(), stack.creations()), ("theirs 1", 2));
+    let ledger: Value = serde_json::from_str(&stack.ns.secret(LEDGER)["ledger"]).unwrap();
+    assert_eq!(ledger["state"]["serial"], stack.state()["serial"]);
+
+    stack.approve(&after);
+    stack.wait_note("hello 2");
+}
+
+#[test]
 fn a_state_that_vanished_holds_the_plan_until_it_is_back() {
     let stack = Stack::applied(json!({"destroyResourcesOnDeletion": true}));
     let secret = stack.ns.get("Secret", STATE);
-    stack.ns.delete("Secret", STATE);
+    stack.ns.remove("Secret", STATE);
     stack.check();
     let (_, message) = stack.wait_held("StateVanished");
     assert_eq!(stack.ns.wait_event(KIND, NAME, "StateVanished").type_, "Warning");

@@ -12,10 +12,10 @@ fn an_apply_is_stopped_in_good_order() {
     let stack = Stack::new();
     stack.create(json!({}));
     let id = stack.wait_plan("");
-    stack.edit(json!({"applyTimeout": "15s"}));
+    stack.edit(json!({"applyTimeout": "30s"}));
     stack.hold_apply(|| stack.approve(&id));
     assert_eq!(
-        stack.wait_failed("timed out after 15s, and was stopped: spec.applyTimeout").reason,
+        stack.wait_failed("timed out after 30s, and was stopped: spec.applyTimeout").reason,
         "TFExecApplyFailed"
     );
     assert_eq!(stack.state()["resources"][0]["instances"][0]["status"], "tainted");

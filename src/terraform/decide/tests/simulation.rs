@@ -224,6 +224,7 @@ fn the_promises_hold_through_any_history_and_then_it_converges_and_goes_quiet() 
         "withdraw",
         "release",
         "a resource outside the state",
+        "an apply taken back",
         "a held plan applied",
         "a plan applied by its id",
         "a plan applied under auto",

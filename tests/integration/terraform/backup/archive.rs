@@ -13,7 +13,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use super::super::stack::{LEDGER, STATE, gunzip};
+use super::super::stack::{LEDGER, STATE, Stack, gunzip};
 use super::{cli, restore};
 use crate::support::{Cluster, Namespace, Run, checkout, furrow, scratch};
 
@@ -108,6 +108,10 @@ fn states_with_no_ledger_or_a_damaged_one_are_saved_and_no_other_is_overwritten(
     ns.patch("Secret", STATE, json!({"metadata": {"finalizers": null}}));
     delete_secrets(&ns);
     assert!(cli(&ns, &["backup", "-n", ns.name()]).arg(&file).fails().contains("nothing to save"));
+    let newcomer = Stack::new();
+    newcomer.create(json!({}));
+    newcomer.wait_plan("");
+    assert!(cli(&newcomer.ns, &["backup", "-n", newcomer.ns.name()]).arg(&file).fails().contains("nothing to save"));
     assert_eq!(restore(&ns, &file).arg("--dry-run").succeeds().matches("would be restored").count(), 6);
     assert!(restore(&ns, &file).args(["-n", ns.name(), "--object", "typo"]).fails().contains("found nothing"));
     assert_eq!(names(&ns), [""; 0]);

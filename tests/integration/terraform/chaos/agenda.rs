@@ -56,7 +56,6 @@ struct Progress {
     usual_writes: usize,
     due: VecDeque<usize>,
     survived: usize,
-    approvals_spent: usize,
 }
 
 impl Agenda {
@@ -70,7 +69,7 @@ impl Agenda {
                     (0..super::LIVES_AT_ONCE).map(draw).collect()
                 }
             };
-            Progress { usual_writes, due, survived: 0, approvals_spent: 0 }
+            Progress { usual_writes, due, survived: 0 }
         };
         Self { kind, scope, phases: Mutex::new(std::array::from_fn(progress)) }
     }
@@ -85,7 +84,6 @@ impl Agenda {
     pub fn note(&self, phase: usize, number: usize, outcome: &Outcome) {
         let (progress, has_struck) = (&mut self.phases()[phase], !outcome.tally.struck.is_empty());
         progress.survived += usize::from(has_struck);
-        progress.approvals_spent += outcome.approvals_spent;
         match self.scope {
             Scope::All if has_struck && number > progress.usual_writes => progress.due.push_back(number + 1),
             Scope::Sample { .. } if !has_struck => progress.due.push_back(number.div_ceil(2)),
@@ -126,8 +124,7 @@ pub fn table(usual_writes: [usize; PHASES.len()], agendas: &[Agenda]) -> String 
         };
         table += &row(title, agenda.phases().each_ref().map(|phase| phase.survived));
     }
-    let spent = |phase: usize| agendas.iter().map(|agenda| agenda.phases()[phase].approvals_spent).sum();
-    table + &row("Of these, needed a second approval", std::array::from_fn(spent))
+    table
 }
 
 fn random(seed: &str) -> usize {

@@ -41,8 +41,6 @@ pub struct Outcome {
     pub tally: Tally,
     /// The site's picture.
     pub end: Value,
-    /// Approvals whose apply was recorded as begun, and never reached its runner.
-    pub approvals_spent: usize,
 }
 
 pub struct Life<'a> {
@@ -50,14 +48,14 @@ pub struct Life<'a> {
     proxy: &'a ApiProxy,
     /// The controller that this phase's fault is to kill, until it has been started again.
     doomed: Option<u32>,
-    /// The plans approved in this phase.
-    approved: Vec<String>,
+    /// The plan approved in this phase.
+    approved: Option<String>,
     approvals: usize,
 }
 
 impl<'a> Life<'a> {
     pub fn new(cluster: &'a Cluster, proxy: &'a ApiProxy) -> Self {
-        Self { site: Site::on(cluster), proxy, doomed: None, approved: Vec::new(), approvals: 0 }
+        Self { site: Site::on(cluster), proxy, doomed: None, approved: None, approvals: 0 }
     }
 
     /// The life that the others are compared with, and so is checked by itself.
@@ -83,7 +81,7 @@ impl<'a> Life<'a> {
         if let Some((kind, number)) = fault {
             self.plant(kind, number);
         }
-        self.approved.clear();
+        self.approved = None;
         self.begin(phase);
         wait_until(&format!("the end of {phase:?}"), || {
             self.restart_if_killed(&self.proxy.tally(self.site.namespace()));
@@ -98,7 +96,7 @@ impl<'a> Life<'a> {
             Phase::Destroy => assert_eq!(self.site.stray_versions(), [""; 0], "left over after the destroy"),
             _ => assert_eq!(self.site.ledger()["applies"], self.approvals, "applies begun, against approvals"),
         }
-        Outcome { tally, end, approvals_spent: self.approved.len().saturating_sub(1) }
+        Outcome { tally, end }
     }
 
     fn plant(&mut self, kind: Kind, number: usize) {
@@ -139,30 +137,24 @@ impl<'a> Life<'a> {
                 waiting.is_some() && source().unwrap()["metadata"]["finalizers"].to_string().contains("in-use")
             }
             Phase::Approve | Phase::Update => {
-                if let Some(id) = waiting.filter(|id| self.approved.iter().all(|approved| approved != id)) {
-                    self.approve(id, &object);
+                if let Some(id) = waiting.filter(|id| self.approved.as_deref() != Some(id)) {
+                    self.approve(id);
                 }
                 // So that each apply stores a state on its way, as well as the final one.
                 if self.site.is_gate_shut() && self.site.stored() == ["base"] {
                     self.site.stack.release_apply();
                 }
                 is_ready(&object)
-                    && self.approved.last().is_some_and(|id| object["status"]["plan"]["lastApplied"] == *id)
+                    && self.approved.as_ref().is_some_and(|id| object["status"]["plan"]["lastApplied"] == *id)
             }
             Phase::Destroy => false,
         }
     }
 
-    /// No approval works twice, so one is spent if the controller is cut off just as it records the apply.
-    fn approve(&mut self, id: &str, object: &Value) {
-        let last_apply = condition(object, "Apply").message;
-        match self.approved.len() {
-            0 => self.site.note("approved"),
-            1 if last_apply.contains("never reached the runner") => {}
-            _ => panic!("{id} asks for approval after {:?}: {last_apply}", self.approved),
-        }
+    fn approve(&mut self, id: &str) {
+        assert_eq!(self.approved.replace(id.to_owned()), None, "{id} asks for a second approval");
+        self.site.note("approved");
         self.site.stack.approve(id);
-        self.approved.push(id.to_owned());
         self.approvals += 1;
     }
 

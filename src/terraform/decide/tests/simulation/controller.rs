@@ -135,6 +135,10 @@ impl Model {
                 self.close_apply(&run, failure.stage, is_lost);
                 self.end_run(&run);
             }
+            Step::TakeBack(run) => {
+                self.seen.insert("an apply taken back");
+                self.truth.ledger.take_back(&run);
+            }
             Step::MendState if self.state_digest() == world.ledger.state_digest() => {
                 self.truth.ledger.unfinished_write = false;
             }
@@ -256,14 +260,13 @@ impl Model {
                 *stage = BeginStage::Swap;
             }
             BeginStage::Swap => {
-                let (id, was_idle) = (plan.id.clone(), self.truth.ledger.apply.is_none());
+                let was_idle = self.truth.ledger.apply.is_none();
                 let apply = Apply { run, runner: order.runner.clone(), plan, began_at: self.truth.now, hold };
                 if !self.truth.ledger.begin_apply(apply) {
                     self.seen.insert("a begin refused by the ledger");
                     return Some(false);
                 }
                 assert!(was_idle, "two applies at once");
-                assert!(self.begun.insert(id), "a plan is applied twice");
                 self.record_state(order.state.clone());
                 return Some(true);
             }

@@ -55,7 +55,7 @@ pub struct Model {
     pub runner: Option<Process>,
     pub reviewed: BTreeMap<String, Reviewed>,
 
-    /// The plans whose apply the ledger has recorded.
+    /// The plans that a runner has been given to apply.
     pub begun: BTreeSet<String>,
     pub runs: u32,
     pub turns_without_rest: usize,

@@ -87,6 +87,7 @@ impl Model {
         let order = (order.run.phase == Phase::Running && order.runner == runner).then(|| order.clone())?;
         let Some((plan, _)) = &order.approved else { return Some(Job::Plan(Box::new(order))) };
 
+        assert!(self.begun.insert(plan.id.clone()), "a plan is applied twice");
         assert_eq!(self.state, order.state, "a plan of another state is applied");
         let untracked = self.untracked();
         if !untracked.is_empty() {
