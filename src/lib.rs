@@ -5,6 +5,7 @@
 pub mod api;
 
 mod api_error;
+mod argo;
 mod cli;
 mod commands;
 mod conditions;

@@ -12,7 +12,7 @@ use url::Url;
 use super::logging::Encoding;
 use super::servers::Address;
 use super::upstream_flags::UpstreamFlags;
-use crate::{duration, leader, notify, size};
+use crate::{argo, duration, leader, notify, size};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum RunnerKind {
@@ -95,9 +95,8 @@ pub struct Args {
     /// Who fetches sources
     #[arg(long, value_enum, default_value = "builtin")]
     pub sources: SourceMode,
-    /// How Argo CD Applications are served
-    #[arg(long = "argo", value_name = "MODE", default_value = "off", value_parser = ["off"])]
-    _argo: String,
+    #[command(flatten)]
+    pub argo: argo::Args,
     /// Let a Terraform object use a source in another namespace
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
     #[arg(default_missing_value = "true")]

@@ -22,7 +22,7 @@ use crate::run::{self, Endpoint, Launcher, Limits, PodLauncher, ProcessLauncher,
 use crate::source::Artifacts;
 use crate::source::flux::Mirror;
 use crate::terraform::Supply;
-use crate::{schedule, source, terraform};
+use crate::{argo, schedule, source, terraform};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(300);
 /// Blocking tasks can't be stopped, and only fill caches.
@@ -122,6 +122,15 @@ async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
         source::run(source::Context { client, artifacts, work_dir, max_artifact_size, events, metrics }).await;
     };
     let terraforms = terraform::run(context.clone(), futures::stream::poll_fn(move |task| wakes.poll_recv(task)));
+    let applications = argo::run(argo::Context {
+        client: client.clone(),
+        args: args.argo.clone(),
+        sources_are_flux: args.sources == SourceMode::Flux,
+        work_dir: data_dir.join("argo"),
+        max_artifact_size: args.max_artifact_size,
+        events: events.clone(),
+        metrics: metrics.clone(),
+    });
     setup.desk.lead(Services {
         fence: fence.clone(),
         runtime: Handle::current(),
@@ -135,6 +144,7 @@ async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
         () = source_controller.defer_to::<GitRepository>(&client, &events, sources), if args.sources == SourceMode::Builtin => {
             bail!("the source controller has stopped")
         }
+        () = applications => bail!("the Application controller has stopped"),
         () = alerts.run() => bail!("the delivery of alerts has stopped"),
         () = tofu_controller.work_beside(&client, terraforms) => bail!("the Terraform controller has stopped"),
     }

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod argo;
 mod control_plane;
 mod deploy;
 mod dev;

@@ -253,6 +253,7 @@ impl Namespace {
             "Terraform" => "infra.contrib.fluxcd.io/v1alpha2",
             "GitRepository" | "OCIRepository" | "Bucket" | "ExternalArtifact" => "source.toolkit.fluxcd.io/v1",
             "Notifier" => "furrow.dev/v1alpha1",
+            "Application" | "AppProject" => "argoproj.io/v1alpha1",
             "Lease" => "coordination.k8s.io/v1",
             "Deployment" => "apps/v1",
             "Role" | "RoleBinding" => "rbac.authorization.k8s.io/v1",

@@ -1,0 +1,1 @@
+//! The GitRepository that `AutoCreateFluxResources=true` asks for.

@@ -1,0 +1,1 @@
+//! The health of a resource, as the shipped Lua judges it.

@@ -1,0 +1,1 @@
+//! Turns the files under an Application's path into objects. Pure.

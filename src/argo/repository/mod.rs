@@ -1,0 +1,1 @@
+//! Fetches an Application's source, with Argo CD's credentials.
