@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::{api, cli, daemon, dev, runner, source, yaml};
+use crate::{api, argo, cli, daemon, dev, runner, source, yaml};
 
 /// Keeps infrastructure equal to the OpenTofu or Terraform code in Git.
 #[derive(Parser)]
@@ -15,7 +15,11 @@ enum Command {
     /// Run the controller
     Controller(Box<daemon::Args>),
     /// Print the CustomResourceDefinitions
-    Crds,
+    Crds {
+        /// Add Argo CD's Application and AppProject, for --argo standalone
+        #[arg(long)]
+        argo: bool,
+    },
     /// Try furrow without a cluster: a local control plane, the controller and two examples
     Dev(dev::Args),
     #[command(flatten)]
@@ -48,7 +52,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Controller(args) => block_on(daemon::run(*args)),
         Command::Runner { config } => block_on(runner::run(&config)),
         Command::InstallRunner { folder, home } => runner::install(&folder, &home),
-        Command::Crds => print_crds(),
+        Command::Crds { argo } => print_crds(argo),
         Command::Dev(args) => block_on(dev::run(args)),
         Command::Cli(command) => block_on(cli::run(command)),
         Command::GitFetch => source::git_fetch(),
@@ -63,9 +67,13 @@ fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()
     result
 }
 
-fn print_crds() -> anyhow::Result<()> {
+fn print_crds(with_argo: bool) -> anyhow::Result<()> {
+    let mut crds = api::crds();
+    if with_argo {
+        crds.extend(argo::crds()?);
+    }
     let mut text = String::new();
-    for crd in api::crds() {
+    for crd in crds {
         text += "---\n";
         text += &yaml::to_document(&crd)?;
     }

@@ -3,6 +3,7 @@
 pub mod application;
 mod args;
 mod companion;
+mod crds;
 mod generated;
 mod health;
 mod project;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use kube::Client;
 
 pub use args::{Args, Mode};
+pub use crds::crds;
 
 use crate::events::Events;
 use crate::metrics::Metrics;

@@ -7,6 +7,7 @@ use furrow::api::{GitRepository, Terraform};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use crate::argo::install_argo;
 use crate::support::{Cluster, Run, checkout, scratch};
 
 /// At least the length of the longest enum.
@@ -78,8 +79,9 @@ fn check<K: DeserializeOwned>(cluster: &Cluster, group: &str, kind: &str, versio
         kubectl.args(["apply", "--server-side", "--validate=strict", "--output=json", "--filename"]).arg(&file);
         serde_json::from_str::<Value>(&kubectl.args(flags).succeeds()).unwrap()
     };
-    apply(&[]);
-    let stored = apply(&["--subresource=status"]);
+    let created = apply(&[]);
+    // Argo's kinds have no status subresource.
+    let stored = if group == "argoproj.io" { created } else { apply(&["--subresource=status"]) };
     for (at, sent) in objects.iter().enumerate() {
         assert_kept(sent, &stored["items"][at], kind);
         let decoded = serde_path_to_error::deserialize::<_, K>(&stored["items"][at]);
@@ -100,4 +102,7 @@ fn the_crds_accept_and_keep_every_property_of_upstreams() {
     let cluster = Cluster::without_controller();
     check::<Terraform>(&cluster, "infra.contrib.fluxcd.io", "Terraform", &read("terraform.json"));
     check::<GitRepository>(&cluster, "source.toolkit.fluxcd.io", "GitRepository", &read("gitrepository.json"));
+    install_argo(&cluster);
+    check::<Value>(&cluster, "argoproj.io", "Application", &read("application.json"));
+    check::<Value>(&cluster, "argoproj.io", "AppProject", &read("appproject.json"));
 }

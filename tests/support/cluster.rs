@@ -42,7 +42,7 @@ impl Cluster {
         (cluster.with_controller(proxied, &[]), proxy)
     }
 
-    fn with_controller(mut self, kubeconfig: PathBuf, flags: &[&str]) -> Self {
+    pub fn with_controller(mut self, kubeconfig: PathBuf, flags: &[&str]) -> Self {
         let controller = Controller::new(self.dir.path().join("controller"), kubeconfig);
         controller.start_with(flags);
         self.controller = Some(Arc::new(controller));
