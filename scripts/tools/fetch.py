@@ -176,7 +176,9 @@ MONITORING = Group(
     programs=("alertmanager", "promtool"),
     additions=(add_alertmanager, add_promtool),
 )
-SETS = {"demo": (DEMO,), "test": (DEMO, TEST, TERRAFORM, MONITORING)}
+# The dialect of Argo CD's scripts.
+LUA = Group(name="lua", packages=("lua==5.1.5",), programs=("lua",))
+SETS = {"demo": (DEMO,), "test": (DEMO, TEST, TERRAFORM, MONITORING, LUA)}
 
 
 def say(message: str) -> None:
