@@ -92,3 +92,6 @@ fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests;

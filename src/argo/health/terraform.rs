@@ -1,4 +1,4 @@
-//! A Terraform object's health. deploy/argo-cd/lua/health.lua says the same, and a test compares the two.
+//! A Terraform object's health. deploy/argo-cd/lua/health.lua says the same, and both are tested on states.yaml.
 
 use serde_json::Value;
 
