@@ -13,6 +13,24 @@ crds:
   # auto: install it, unless `sources` is flux or someone else has theirs in the cluster.
   # A renderer that can't see the cluster can't tell: say true or false.
   gitRepository: auto
+  # Application and AppProject. auto: install them if argo.mode is standalone, unless the cluster has Argo CD's.
+  argo: auto
+
+# For Applications that set FluxSubsystem=true (docs/argo.md).
+argo:
+  # "off"; companion, beside Argo CD; or standalone, in place of its application controller.
+  mode: "off"
+  # Where Argo CD's Applications, projects and credentials are. In standalone mode it is made if it is missing.
+  namespace: argocd
+  # With `sources: flux`, copies Argo CD's credentials to the namespace of a generated GitRepository.
+  copyCredentials: false
+  # The rest is for standalone mode. How often an Application's repository is polled.
+  interval: 2m
+  # More kinds that Applications may hold. The controller gets every right to them, in every namespace.
+  allowKinds: []
+  # - {group: "", kind: Service, resource: services}
+  # Makes the project `default`, which allows everything, if Helm sees none.
+  defaultProject: true
 
 controller:
   # One leads, and the others stand by.

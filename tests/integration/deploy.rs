@@ -1,5 +1,6 @@
 //! The chart and install.yaml: what they render, and what they do to a real API server.
 
+mod argo;
 mod availability;
 mod migration;
 
@@ -33,7 +34,7 @@ fn install_yaml() -> PathBuf {
 
 fn copy_of_deploy() -> TempDir {
     let dir = scratch();
-    Command::new("cp").arg("-r").arg(chart()).arg(dir.path()).succeeds();
+    Command::new("cp").arg("-r").arg(chart()).arg(checkout().join("deploy/argo-cd")).arg(dir.path()).succeeds();
     dir
 }
 
@@ -71,7 +72,7 @@ fn the_generated_files_are_up_to_date() {
     script.envs(furrow.get_envs().map(|(name, value)| (name, value.unwrap())));
     script.arg(furrow.get_program()).arg(fresh.path()).succeeds();
 
-    for file in ["chart/generated/crds.yaml", "install.yaml"] {
+    for file in ["chart/generated/crds.yaml", "install.yaml", "argo-cd/argocd-cm-patch.yaml", "argo-cd/values.yaml"] {
         let [committed, fresh] =
             [&checkout().join("deploy"), fresh.path()].map(|dir| fs::read(dir.join(file)).unwrap());
         assert!(committed == fresh, "deploy/{file} is stale: run `make manifests`");
@@ -120,6 +121,9 @@ fn bad_values_are_refused_by_name() {
         ("runner.defaults.resources.limits.memory=4GB", "/runner/defaults/resources/limits/memory"),
         ("controller.logEncoding=xml", "/controller/logEncoding"),
         ("crds.gitRepository=maybe", "/crds/gitRepository"),
+        ("argo.mode=on", "/argo/mode"),
+        ("argo.allowKinds[0].kind=Service", "resource"),
+        ("argo.allowKinds[0].kind=Service,argo.allowKinds[0].resource=*", "/argo/allowKinds/0/resource"),
         ("replicas=2", "replicas"),
     ] {
         let error = template(&[IMAGE, "--set", value]).fails();

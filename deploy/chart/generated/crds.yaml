@@ -6639,3 +6639,506 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: applications.argoproj.io
+spec:
+  group: argoproj.io
+  names:
+    kind: Application
+    listKind: ApplicationList
+    plural: applications
+    shortNames:
+    - app
+    - apps
+    singular: application
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.sync.status
+      name: Sync Status
+      type: string
+    - jsonPath: .status.health.status
+      name: Health Status
+      type: string
+    - jsonPath: .status.sync.revision
+      name: Revision
+      priority: 10
+      type: string
+    - jsonPath: .spec.project
+      name: Project
+      priority: 10
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          operation:
+            properties:
+              info:
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              initiatedBy:
+                properties:
+                  automated:
+                    type: boolean
+                  username:
+                    type: string
+                type: object
+              retry:
+                properties:
+                  backoff:
+                    properties:
+                      duration:
+                        type: string
+                      factor:
+                        format: int64
+                        type: integer
+                      maxDuration:
+                        type: string
+                    type: object
+                  limit:
+                    format: int64
+                    type: integer
+                  refresh:
+                    type: boolean
+                type: object
+              sync:
+                properties:
+                  autoHealAttemptsCount:
+                    format: int64
+                    type: integer
+                  dryRun:
+                    type: boolean
+                  manifests:
+                    items:
+                      type: string
+                    type: array
+                  prune:
+                    type: boolean
+                  resources:
+                    items:
+                      properties:
+                        group:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                  revision:
+                    type: string
+                  revisions:
+                    items:
+                      type: string
+                    type: array
+                  source:
+                    properties:
+                      chart:
+                        type: string
+                      directory:
+                        properties:
+                          exclude:
+                            type: string
+                          include:
+                            type: string
+                          jsonnet:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          recurse:
+                            type: boolean
+                        type: object
+                      helm:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      kustomize:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      name:
+                        type: string
+                      path:
+                        type: string
+                      plugin:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      ref:
+                        type: string
+                      repoURL:
+                        type: string
+                      tagPrefix:
+                        type: string
+                      targetRevision:
+                        type: string
+                    required:
+                    - repoURL
+                    type: object
+                  sources:
+                    items:
+                      properties:
+                        chart:
+                          type: string
+                        directory:
+                          properties:
+                            exclude:
+                              type: string
+                            include:
+                              type: string
+                            jsonnet:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            recurse:
+                              type: boolean
+                          type: object
+                        helm:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        kustomize:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          type: string
+                        path:
+                          type: string
+                        plugin:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        ref:
+                          type: string
+                        repoURL:
+                          type: string
+                        tagPrefix:
+                          type: string
+                        targetRevision:
+                          type: string
+                      required:
+                      - repoURL
+                      type: object
+                    type: array
+                  syncOptions:
+                    items:
+                      type: string
+                    type: array
+                  syncStrategy:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+            type: object
+          spec:
+            properties:
+              destination:
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                  server:
+                    type: string
+                type: object
+              ignoreDifferences:
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              info:
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              project:
+                type: string
+              revisionHistoryLimit:
+                format: int64
+                type: integer
+              source:
+                properties:
+                  chart:
+                    type: string
+                  directory:
+                    properties:
+                      exclude:
+                        type: string
+                      include:
+                        type: string
+                      jsonnet:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      recurse:
+                        type: boolean
+                    type: object
+                  helm:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  kustomize:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  name:
+                    type: string
+                  path:
+                    type: string
+                  plugin:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  ref:
+                    type: string
+                  repoURL:
+                    type: string
+                  tagPrefix:
+                    type: string
+                  targetRevision:
+                    type: string
+                required:
+                - repoURL
+                type: object
+              sourceHydrator:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              sources:
+                items:
+                  properties:
+                    chart:
+                      type: string
+                    directory:
+                      properties:
+                        exclude:
+                          type: string
+                        include:
+                          type: string
+                        jsonnet:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        recurse:
+                          type: boolean
+                      type: object
+                    helm:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    kustomize:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      type: string
+                    path:
+                      type: string
+                    plugin:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    ref:
+                      type: string
+                    repoURL:
+                      type: string
+                    tagPrefix:
+                      type: string
+                    targetRevision:
+                      type: string
+                  required:
+                  - repoURL
+                  type: object
+                type: array
+              syncPolicy:
+                properties:
+                  automated:
+                    properties:
+                      allowEmpty:
+                        type: boolean
+                      enabled:
+                        type: boolean
+                      prune:
+                        type: boolean
+                      selfHeal:
+                        type: boolean
+                    type: object
+                  managedNamespaceMetadata:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  retry:
+                    properties:
+                      backoff:
+                        properties:
+                          duration:
+                            type: string
+                          factor:
+                            format: int64
+                            type: integer
+                          maxDuration:
+                            type: string
+                        type: object
+                      limit:
+                        format: int64
+                        type: integer
+                      refresh:
+                        type: boolean
+                    type: object
+                  syncOptions:
+                    items:
+                      type: string
+                    type: array
+                type: object
+            required:
+            - destination
+            - project
+            type: object
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - metadata
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: appprojects.argoproj.io
+spec:
+  group: argoproj.io
+  names:
+    kind: AppProject
+    listKind: AppProjectList
+    plural: appprojects
+    shortNames:
+    - appproj
+    - appprojs
+    singular: appproject
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              clusterResourceBlacklist:
+                items:
+                  properties:
+                    group:
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - group
+                  - kind
+                  type: object
+                type: array
+              clusterResourceWhitelist:
+                items:
+                  properties:
+                    group:
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - group
+                  - kind
+                  type: object
+                type: array
+              description:
+                type: string
+              destinationServiceAccounts:
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              destinations:
+                items:
+                  properties:
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    server:
+                      type: string
+                  type: object
+                type: array
+              namespaceResourceBlacklist:
+                items:
+                  properties:
+                    group:
+                      type: string
+                    kind:
+                      type: string
+                  required:
+                  - group
+                  - kind
+                  type: object
+                type: array
+              namespaceResourceWhitelist:
+                items:
+                  properties:
+                    group:
+                      type: string
+                    kind:
+                      type: string
+                  required:
+                  - group
+                  - kind
+                  type: object
+                type: array
+              orphanedResources:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              permitOnlyProjectScopedClusters:
+                type: boolean
+              roles:
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              signatureKeys:
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              sourceIntegrity:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              sourceNamespaces:
+                items:
+                  type: string
+                type: array
+              sourceRepos:
+                items:
+                  type: string
+                type: array
+              syncWindows:
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+            type: object
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - metadata
+        - spec
+        type: object
+    served: true
+    storage: true

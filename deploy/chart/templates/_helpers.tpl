@@ -84,11 +84,43 @@ Not empty if the cluster's GitRepository CRD is someone else's. Argo CD has no
 {{- if or (eq $choice "true") (and (eq $choice "auto") (ne .Values.sources "flux") (not (include "furrow.gitRepositoryIsForeign" .))) }}true{{ end }}
 {{- end }}
 
+{{/* `argo` with its defaults, which --reuse-values leaves out. YAML reads a bare `off` as false. */}}
+{{- define "furrow.argo" -}}
+{{- $argo := deepCopy (.Values.argo | default dict) }}
+{{- $_ := set $argo "defaultProject" (dig "defaultProject" true $argo) }}
+{{- merge $argo (dict "mode" "off" "namespace" "argocd" "interval" "2m") | toYaml }}
+{{- end }}
+
+{{/* Not empty if either of Argo's CRDs is someone else's. Without `lookup`, an ApplicationSet gives Argo CD away. */}}
+{{- define "furrow.argoCrdsAreForeign" -}}
+{{- range list "applications" "appprojects" }}
+  {{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" (print . ".argoproj.io") }}
+  {{- if $live }}
+    {{- $labels := $live.metadata.labels | default dict }}
+    {{- if or (not (hasKey $labels "furrow.dev/crd")) (eq (get $labels "app.kubernetes.io/part-of") "argocd") }}true{{ end }}
+  {{- else if $.Capabilities.APIVersions.Has "argoproj.io/v1alpha1/ApplicationSet" }}true
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "furrow.installsArgoCrds" -}}
+{{- $choice := dig "argo" "auto" .Values.crds | toString }}
+{{- $isStandalone := eq (include "furrow.argo" . | fromYaml).mode "standalone" }}
+{{- if or (eq $choice "true") (and (eq $choice "auto") $isStandalone (not (include "furrow.argoCrdsAreForeign" .))) }}true{{ end }}
+{{- end }}
+
+{{/* Annotations that tell each tool that might delete an object not to. */}}
+{{- define "furrow.keep" -}}
+helm.sh/resource-policy: keep
+argocd.argoproj.io/sync-options: Prune=false,Delete=false
+kustomize.toolkit.fluxcd.io/prune: disabled
+{{- end }}
+
 {{/* An upgrade deletes a CRD that leaves the release, unless the live one still says to keep it. */}}
 {{- define "furrow.refuseToDeleteCrds" -}}
 {{- $record := lookup "v1" "ConfigMap" .release.Namespace "furrow-runner-defaults" }}
 {{- $held := dig "metadata" "annotations" "furrow.dev/crds" "" $record | splitList " " }}
-{{- range $plural, $group := dict "terraforms" "infra.contrib.fluxcd.io" "gitrepositories" "source.toolkit.fluxcd.io" }}
+{{- range $plural, $group := dict "terraforms" "infra.contrib.fluxcd.io" "gitrepositories" "source.toolkit.fluxcd.io" "applications" "argoproj.io" "appprojects" "argoproj.io" }}
   {{- if and (has $plural $held) (not (get $.wanted $plural)) }}
     {{- $name := printf "%s.%s" $plural $group }}
     {{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name }}

@@ -2,12 +2,14 @@
 Templates, since Helm never upgrades what is in crds/. Deleting a CRD deletes
 every object of its kind, so each tool that might is told not to.
 */}}
-{{- $wanted := dict "terraforms" .Values.crds.terraform "gitrepositories" (include "furrow.installsGitRepository" .) }}
-{{- $keep := dict
-  "helm.sh/resource-policy" "keep"
-  "argocd.argoproj.io/sync-options" "Prune=false,Delete=false"
-  "kustomize.toolkit.fluxcd.io/prune" "disabled"
+{{- $argo := include "furrow.installsArgoCrds" . }}
+{{- $wanted := dict
+  "terraforms" .Values.crds.terraform
+  "gitrepositories" (include "furrow.installsGitRepository" .)
+  "applications" $argo
+  "appprojects" $argo
 }}
+{{- $keep := include "furrow.keep" . | fromYaml }}
 {{- include "furrow.refuseToDeleteCrds" (dict "release" .Release "wanted" $wanted) }}
 {{- range $document := regexSplit "(?m)^---$" (.Files.Get "generated/crds.yaml") -1 }}
 {{- if trim $document }}

@@ -1,6 +1,7 @@
 {{- include "furrow.refuseUpstreamValues" . }}
 {{- $controller := include "furrow.controller" . | fromYaml }}
 {{- $runner := .Values.runner }}
+{{- $argo := include "furrow.argo" . | fromYaml }}
 {{- $replicas := dig "replicas" 1 $controller | int }}
 {{- $elects := include "furrow.elects" . }}
 {{- if and (gt $replicas 1) (not $elects) }}
@@ -83,6 +84,19 @@ spec:
             {{- end }}
             {{- with $controller.notifierProxy }}
             - {{ print "--notifier-proxy=" . | quote }}
+            {{- end }}
+            {{- if ne $argo.mode "off" }}
+            - --argo={{ $argo.mode }}
+            - --argo-namespace={{ $argo.namespace }}
+            {{- if $argo.copyCredentials }}
+            - --argo-copy-credentials
+            {{- end }}
+            {{- end }}
+            {{- if eq $argo.mode "standalone" }}
+            - --argo-interval={{ $argo.interval }}
+            {{- range $argo.allowKinds }}
+            - --argo-allow-kinds={{ with .group }}{{ . }}/{{ end }}{{ .kind }}
+            {{- end }}
             {{- end }}
             {{- range $controller.extraArgs }}
             - {{ quote . }}
