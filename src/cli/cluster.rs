@@ -17,6 +17,12 @@ pub struct Cluster {
     /// Every namespace
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Args)]
+pub struct Connection {
     /// The kubeconfig's context to use
     #[arg(long)]
     context: Option<String>,
@@ -26,6 +32,12 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    pub async fn connect(&self) -> anyhow::Result<Client> {
+        self.connection.connect().await
+    }
+}
+
+impl Connection {
     pub async fn connect(&self) -> anyhow::Result<Client> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         let config = match (&self.kubeconfig, &self.context) {
