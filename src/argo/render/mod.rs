@@ -1,1 +1,90 @@
-//! Turns the files under an Application's path into objects. Pure.
+//! Turns the files of a commit into the objects that an Application wants. Pure.
+
+mod directory;
+mod kustomization;
+mod manifests;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::application::{Complaint, Source};
+use manifests::Collector;
+
+/// The most that is read for one Application, in bytes.
+pub const LARGEST: u64 = 10_000_000;
+
+/// By path from the repository's root.
+pub type Files = BTreeMap<String, File>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum File {
+    Content(Vec<u8>),
+    Link(String),
+    /// There, but not read.
+    Skipped,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rendered {
+    pub source_type: &'static str,
+    pub objects: Vec<Manifest>,
+}
+
+/// The object has an `apiVersion`, a `kind` and a `metadata.name`.
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    pub file: String,
+    pub object: Value,
+}
+
+/// Whether rendering may need the file's content.
+pub fn is_wanted(path: &str) -> bool {
+    directory::is_manifest(path) || path.rsplit('/').next() == Some("Kustomization")
+}
+
+pub fn render(files: &Files, source: &Source) -> Result<Rendered, Complaint> {
+    let unsupported = |what: &str| Err(Complaint::invalid_spec(format!("{what} is not supported")));
+    let blocks = [("Helm", &source.helm), ("Kustomize", &source.kustomize), ("Plugin", &source.plugin)];
+    let blocks = blocks.into_iter().chain([("Directory", &source.directory)]);
+    let explicit: Vec<_> = blocks.filter(|(_, block)| block.as_ref().is_some_and(is_set)).map(|it| it.0).collect();
+    match explicit[..] {
+        [] | ["Directory"] => {}
+        [tool] => return unsupported(&format!("{tool} (spec.source.{})", tool.to_lowercase())),
+        _ => {
+            let message = format!("multiple application sources defined: {}", explicit.join(","));
+            return Err(Complaint::invalid_spec(message));
+        }
+    }
+    let folder = tree::resolve(files, "", &source.path).map_err(Complaint::comparison)?;
+    if !tree::is_folder(files, &folder) {
+        let fault = if files.contains_key(&folder) { "is not a directory" } else { "does not exist" };
+        return Err(Complaint::comparison(format!("{}: app path {fault}", source.path)));
+    }
+    let mut collector = Collector::new(files);
+    let chart = tree::join(&folder, "Chart.yaml");
+    let source_type = if explicit.is_empty() && kustomization::find(files, &folder).is_some() {
+        kustomization::collect(&mut collector, &folder)?;
+        "Kustomize"
+    } else if explicit.is_empty() && files.contains_key(&chart) {
+        return unsupported(&format!("{chart}: Helm"));
+    } else {
+        directory::collect(&mut collector, &folder, source.directory.as_ref().unwrap_or(&Value::Null))?;
+        "Directory"
+    };
+    Ok(Rendered { source_type, objects: collector.objects })
+}
+
+/// Whether a setting differs from leaving it out.
+pub fn is_set(value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(false) => false,
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => fields.values().any(is_set),
+        _ => true,
+    }
+}

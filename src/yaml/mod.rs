@@ -1,7 +1,15 @@
 //! All reading and writing of YAML. serde_yaml is used nowhere else.
 
+mod kubectl;
+#[cfg(test)]
+mod kubectl_tests;
+mod node;
+mod scalar;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+pub use kubectl::{Problem, Reader, decode};
 
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
