@@ -18,6 +18,7 @@ use kube::Client;
 
 pub use args::{Args, Mode};
 pub use crds::crds;
+pub use generated::lender;
 
 use crate::events::Events;
 use crate::metrics::Metrics;

@@ -119,7 +119,8 @@ async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
     let sources = async || {
         let (client, artifacts, events, metrics) = (client.clone(), artifacts.clone(), events.clone(), metrics.clone());
         let (work_dir, max_artifact_size) = (data_dir.clone(), args.max_artifact_size);
-        source::run(source::Context { client, artifacts, work_dir, max_artifact_size, events, metrics }).await;
+        let lender = argo::lender(&client, &args.argo);
+        source::run(source::Context { client, artifacts, work_dir, max_artifact_size, events, metrics, lender }).await;
     };
     let terraforms = terraform::run(context.clone(), futures::stream::poll_fn(move |task| wakes.poll_recv(task)));
     let applications = argo::run(argo::Context {

@@ -1,11 +1,14 @@
 //! Reads the Secrets that a poll needs.
 
+use std::time::Duration;
+
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 
 use super::credentials::{Credentials, Login};
 use super::decide::Poll;
 use super::github_app::{self, App, Tokens};
+use super::lending::Keyring;
 use super::proxy::Proxy;
 use super::reasons::{AUTHENTICATION_FAILED, VERIFICATION_ERROR};
 use super::secret_keys::SecretKeys;
@@ -19,20 +22,21 @@ pub struct Access {
     pub app: Option<String>,
 }
 
-pub async fn read(secrets: &Api<Secret>, poll: &Poll, tokens: &Tokens) -> Result<Access, Problem> {
+pub async fn read(
+    secrets: &Api<Secret>,
+    poll: &Poll,
+    lent: Option<&Keyring>,
+    tokens: &Tokens,
+) -> Result<Access, Problem> {
     let read = async |name: &Option<String>| match name {
         Some(name) => SecretKeys::read(secrets, name, AUTHENTICATION_FAILED).await.map(Some),
         None => Ok(None),
     };
     let proxy = read(&poll.proxy_secret).await?.as_ref().map(Proxy::new).transpose()?;
-    let (credentials, app) = match read(&poll.secret).await? {
-        Some(secret) if poll.github_app => {
-            let (app, anonymous) = (App::new(&secret)?, Credentials { proxy, ..Credentials::trusting(&secret)? });
-            let password = tokens.get(&app, &anonymous, poll.timeout).await?;
-            let login = Login::Basic { user: github_app::USER.into(), password };
-            (Credentials { login, ..anonymous }, Some(app.fingerprint))
-        }
-        secret => (Credentials { proxy, ..Credentials::new(&poll.address, secret.as_ref())? }, None),
+    let (credentials, app) = match (lent, read(&poll.secret).await?) {
+        (Some(keyring), _) => keyring.open(&poll.address, tokens, poll.timeout).await?,
+        (_, Some(secret)) if poll.github_app => as_github_app(&secret, proxy, tokens, poll.timeout).await?,
+        (_, secret) => (Credentials { proxy, ..Credentials::new(&poll.address, secret.as_ref())? }, None),
     };
     let verification = match &poll.verify {
         Some((mode, name)) => {
@@ -41,4 +45,17 @@ pub async fn read(secrets: &Api<Secret>, poll: &Poll, tokens: &Tokens) -> Result
         None => None,
     };
     Ok(Access { credentials, verification, app })
+}
+
+/// Gives the App's fingerprint too.
+pub async fn as_github_app(
+    secret: &SecretKeys,
+    proxy: Option<Proxy>,
+    tokens: &Tokens,
+    timeout: Duration,
+) -> Result<(Credentials, Option<String>), Problem> {
+    let (app, anonymous) = (App::new(secret)?, Credentials { proxy, ..Credentials::trusting(secret)? });
+    let password = tokens.get(&app, &anonymous, timeout).await?;
+    let login = Login::Basic { user: github_app::USER.into(), password };
+    Ok((Credentials { login, ..anonymous }, Some(app.fingerprint)))
 }

@@ -20,9 +20,11 @@ use super::decide::{self, Poll, Step, World};
 use super::dependants::Dependants;
 use super::github_app::Tokens;
 use super::includes;
+use super::lending::{Keyring, Lender, Loan};
 use super::poller::{NewArtifact, Poller};
 use super::reasons::{ARTIFACT_VERIFICATION_FAILED, GIT_OPERATION_FAILED};
 use super::status::{self, Outcome};
+use super::target::Target;
 use crate::api::{Artifact, GitRepository, GitRepositoryStatus, IN_USE_FINALIZER, RECONCILE_REQUEST_ANNOTATION};
 use crate::conditions::Problem;
 use crate::events::{Events, Notice};
@@ -48,6 +50,7 @@ pub struct Context {
     pub max_artifact_size: u64,
     pub events: Events,
     pub metrics: Arc<Metrics>,
+    pub lender: Option<Arc<dyn Lender>>,
 }
 
 struct Reconciler {
@@ -212,7 +215,7 @@ impl Reconciler {
     }
 
     async fn poll(&self, key: &ObjectKey, world: &World, poll: &Poll) -> Result<Outcome, Problem> {
-        let polled = self.fetch(key, poll).await;
+        let polled = self.fetch(key, world, poll).await;
         self.context.metrics.polled(match &polled {
             Ok(None) => "unchanged",
             Ok(Some(_)) => "fetched",
@@ -230,16 +233,31 @@ impl Reconciler {
         }
     }
 
-    async fn fetch(&self, key: &ObjectKey, poll: &Poll) -> Result<Option<NewArtifact>, Problem> {
-        let secrets = Api::namespaced(self.context.client.clone(), &key.namespace);
-        let Access { credentials, verification, app } = access::read(&secrets, poll, &self.tokens).await?;
-        let polled = self.poller.poll(key, poll, credentials, verification).await;
-        // The token may have been revoked, or be older than the App's right to this repository.
-        if let (Some(app), Err(problem)) = (app, &polled)
-            && problem.reason == GIT_OPERATION_FAILED
-        {
-            self.tokens.discard(&app);
+    async fn fetch(&self, key: &ObjectKey, world: &World, poll: &Poll) -> Result<Option<NewArtifact>, Problem> {
+        let (Some(lender), Ok(spec)) = (&self.context.lender, &world.spec) else {
+            return self.fetch_with(key, poll, None).await;
+        };
+        let Some(Loan { keyring, only }) = lender.lend(key, spec).await? else {
+            return self.fetch_with(key, poll, None).await;
+        };
+        let poll = Poll { target: only.map_or_else(|| poll.target.clone(), Target::Earlier), ..poll.clone() };
+        let polled = self.fetch_with(key, &poll, Some(&keyring)).await.map_err(|problem| keyring.reword(problem))?;
+        if let Some(revision) = polled.as_ref().map(|new| &new.artifact.revision).or(poll.stored_revision.as_ref()) {
+            lender.fetched(key, spec, revision).await?;
         }
+        Ok(polled)
+    }
+
+    async fn fetch_with(
+        &self,
+        key: &ObjectKey,
+        poll: &Poll,
+        lent: Option<&Keyring>,
+    ) -> Result<Option<NewArtifact>, Problem> {
+        let secrets = Api::namespaced(self.context.client.clone(), &key.namespace);
+        let Access { credentials, verification, app } = access::read(&secrets, poll, lent, &self.tokens).await?;
+        let polled = self.poller.poll(key, poll, credentials, verification).await;
+        self.tokens.review(app, &polled);
         polled
     }
 

@@ -18,7 +18,7 @@ use serde_json::json;
 use url::Url;
 
 use super::credentials::Credentials;
-use super::reasons::AUTHENTICATION_FAILED;
+use super::reasons::{AUTHENTICATION_FAILED, GIT_OPERATION_FAILED};
 use super::secret_keys::SecretKeys;
 use crate::conditions::Problem;
 use crate::digest::Fingerprint;
@@ -68,8 +68,13 @@ impl Tokens {
         Ok(token.token)
     }
 
-    pub fn discard(&self, fingerprint: &str) {
-        self.fresh().remove(fingerprint);
+    /// After a failed fetch: the token may have been revoked, or be older than the App's right to the repository.
+    pub fn review<T>(&self, fingerprint: Option<String>, fetched: &Result<T, Problem>) {
+        if let (Some(fingerprint), Err(problem)) = (fingerprint, fetched)
+            && problem.reason == GIT_OPERATION_FAILED
+        {
+            self.fresh().remove(&fingerprint);
+        }
     }
 
     fn fresh(&self) -> MutexGuard<'_, HashMap<String, Token>> {

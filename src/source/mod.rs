@@ -7,16 +7,19 @@
 mod access;
 mod address;
 mod artifacts;
+mod child;
 mod contents;
 mod controller;
 mod credentials;
 mod decide;
 mod dependants;
+mod direct;
 mod fetch;
 pub mod flux;
 mod github_app;
 mod includes;
 mod known_hosts;
+mod lending;
 mod pack;
 mod poller;
 mod proxy;
@@ -31,4 +34,6 @@ mod versions;
 
 pub use artifacts::Artifacts;
 pub use controller::{Context, run};
-pub use fetch::main as git_fetch;
+pub use direct::{Git, Remote, Tree};
+pub use fetch::{Revision, main as git_fetch};
+pub use lending::{Keyring, Lender, Loan};

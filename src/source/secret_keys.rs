@@ -23,6 +23,11 @@ impl SecretKeys {
         Ok(Self { name: name.to_owned(), reason, data: secret.data.unwrap_or_default() })
     }
 
+    pub fn lent(name: &str, keys: &BTreeMap<String, String>) -> Self {
+        let data = keys.iter().map(|(key, value)| (key.clone(), ByteString(value.as_bytes().into()))).collect();
+        Self { name: name.to_owned(), reason: super::reasons::AUTHENTICATION_FAILED, data }
+    }
+
     #[cfg(test)]
     pub fn of(keys: &[(&str, &str)]) -> Self {
         let data = keys.iter().map(|(key, value)| (key.to_string(), ByteString(value.as_bytes().into()))).collect();

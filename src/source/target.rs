@@ -26,6 +26,8 @@ pub enum Target {
         id: String,
         branch: Option<String>,
     },
+    /// A revision that was fetched before, under the name that it had then.
+    Earlier(String),
 }
 
 impl Target {
@@ -60,7 +62,7 @@ impl Target {
         match self {
             Self::Reference { name, .. } => name.starts_with(TAGS),
             Self::Versions(_) => true,
-            Self::Commit { .. } => false,
+            Self::Commit { .. } | Self::Earlier(_) => false,
         }
     }
 }

@@ -38,6 +38,12 @@ impl Version {
     pub fn of_tag(tag: &str) -> Option<Self> {
         parse_partial(tag).and_then(|(version, given)| (given == 3).then_some(version))
     }
+
+    /// Takes `v1` and `1.2` for versions too, as Argo CD does.
+    pub fn lenient(text: &str) -> Option<Self> {
+        let numbers = text.split(['-', '+']).next()?;
+        parse_partial(text).and_then(|(version, given)| (given == numbers.split('.').count()).then_some(version))
+    }
 }
 
 fn parse_partial(text: &str) -> Option<(Version, usize)> {

@@ -38,6 +38,7 @@ pub fn checkout(session: &Session, target: &Target, stored: Option<&str>) -> Res
         let time = commit_time(&repository, &candidate).ok_or_else(|| match target {
             Target::Commit { id, branch: Some(branch) } => format!("branch {branch} has no commit {id}"),
             Target::Commit { id, branch: None } => format!("no branch has commit {id}"),
+            Target::Earlier(revision) => format!("no branch or tag has '{revision}' any more"),
             _ => format!("'{}' is not a commit", candidate.revision),
         });
         found.push((time.map_err(|cause| session.problem(&cause))?, candidate));
@@ -75,6 +76,12 @@ fn choose(target: &Target, listed: &Listed) -> Result<(Vec<Candidate>, Wanted), 
             let candidates = names.iter().map(|name| candidate(name, &name[TAGS.len()..]));
             Ok((candidates.collect::<Result<_, _>>()?, Wanted::Tips(names)))
         }
+        Target::Earlier(revision) => {
+            let id = revision.rsplit(':').next().unwrap_or_default();
+            let commit = Oid::from_str(id).map_err(|error| error.message().to_owned())?;
+            let candidate = Candidate { tag: None, tip: commit, commit, revision: revision.clone() };
+            Ok((vec![candidate], wherever(id, listed)))
+        }
         Target::Commit { id, branch } => {
             let commit = Oid::from_str(id).map_err(|error| error.message().to_owned())?;
             let branches = match branch.as_ref().map(|branch| format!("{BRANCHES}{branch}")) {
@@ -89,6 +96,15 @@ fn choose(target: &Target, listed: &Listed) -> Result<(Vec<Candidate>, Wanted), 
             let revision = target::revision(branch.as_deref(), commit);
             Ok((vec![Candidate { tag: None, tip: commit, commit, revision }], wanted))
         }
+    }
+}
+
+/// What to download for the commit whose id begins so, if any branch or tag has it.
+pub fn wherever(id: &str, listed: &Listed) -> Wanted {
+    let is_own = |name: &str| name.starts_with(BRANCHES) || name.starts_with(TAGS);
+    match listed.iter().find(|(name, tip)| is_own(name) && tip.to_string() == id) {
+        Some((name, _)) => Wanted::Tips(vec![name.trim_end_matches(PEELED).to_owned()]),
+        None => Wanted::History(vec![format!("{BRANCHES}*"), format!("{TAGS}*")]),
     }
 }
 

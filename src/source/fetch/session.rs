@@ -49,6 +49,8 @@ pub struct Session<'a> {
     received: Cell<u64>,
     /// The fingerprint of the key that an SSH server showed.
     host_key: RefCell<Option<String>>,
+    /// The reference that the server's `HEAD` stands for, if it has said.
+    pub head: RefCell<Option<String>>,
 }
 
 impl<'a> Session<'a> {
@@ -56,8 +58,8 @@ impl<'a> Session<'a> {
     pub fn new(request: &'a Request, address: Address, allowance: u64) -> Result<Self, Problem> {
         let is_foreign = !Address::parse(&request.url)?.shares_credentials_with(&address);
         let login = if is_foreign { &Login::Anonymous } else { &request.login };
-        let (logged_in, received, host_key) = Default::default();
-        Ok(Self { request, address, is_foreign, login, logged_in, allowance, received, host_key })
+        let (logged_in, received, host_key, head) = Default::default();
+        Ok(Self { request, address, is_foreign, login, logged_in, allowance, received, host_key, head })
     }
 
     /// Downloads what `choose` wants, if anything. If the server can't give the tips alone, `choose`
@@ -94,6 +96,7 @@ impl<'a> Session<'a> {
             let empty = Problem { reason: EMPTY_GIT_REPOSITORY.into(), ..self.problem("the repository is empty") };
             return Err(Failure::Other(empty));
         }
+        self.head.replace(heads.iter().find(|head| name(head) == Some("HEAD")).and_then(symbolic_target));
         let listed = heads.iter().filter_map(|head| Some((name(head)?.to_owned(), head.oid()))).collect();
         let (refspecs, shallow) = match choose(&listed, is_retry).map_err(|why| Failure::Other(self.problem(&why)))? {
             None => return Ok(None),
@@ -245,4 +248,8 @@ impl<'a> Session<'a> {
 /// git2 panics on a name that isn't UTF-8, and one such ref must not hide the others.
 fn name<'a>(head: &'a RemoteHead) -> Option<&'a str> {
     catch_unwind(AssertUnwindSafe(|| head.name())).ok()
+}
+
+fn symbolic_target(head: &RemoteHead) -> Option<String> {
+    catch_unwind(AssertUnwindSafe(|| head.symref_target().map(str::to_owned))).ok()?
 }

@@ -63,7 +63,18 @@ pub fn write(repository: &Repository, tree: &Tree, recipe: &Recipe, output: impl
     let entries = select(entries.iter().collect(), &read_exclusions(repository, &entries, recipe)?);
     let size = total_size(repository, entries.iter().copied(), recipe.largest_size)?;
     let compression = if size > COMPRESS_FAST_ABOVE { Compression::fast() } else { Compression::default() };
-    let mut archive = Builder::new(GzEncoder::new(output, compression));
+    Ok(archive(repository, entries, recipe, GzEncoder::new(output, compression))?.finish()?.flush()?)
+}
+
+/// A plain tar file that leaves nothing out. It is for reading, never for unpacking: its links may lead anywhere.
+pub fn write_whole(repository: &Repository, tree: &Tree, recipe: &Recipe, output: impl Write) -> Result<(), Error> {
+    let entries = listing::list(repository, tree, recipe.submodules)?;
+    total_size(repository, entries.iter(), recipe.largest_size)?;
+    Ok(archive(repository, entries.iter().collect(), recipe, output)?.flush()?)
+}
+
+fn archive<W: Write>(repository: &Repository, entries: Vec<&Entry>, recipe: &Recipe, output: W) -> Result<W, Error> {
+    let mut archive = Builder::new(output);
     archive.append_data(&mut header(EntryType::Directory, 0o750, 0), ".", io::empty())?;
     for Entry { path, kind } in entries {
         match kind {
@@ -78,7 +89,7 @@ pub fn write(repository: &Repository, tree: &Tree, recipe: &Recipe, output: impl
             }
         }
     }
-    Ok(archive.into_inner()?.finish()?.flush()?)
+    Ok(archive.into_inner()?)
 }
 
 fn lock(path: &Path) -> io::Result<File> {
