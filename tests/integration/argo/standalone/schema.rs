@@ -1,0 +1,77 @@
+//! Checks every version of an Application against Argo CD's schema, which is read from beside the checkout.
+
+use std::fs;
+use std::io::{self, Write};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{APP, App, items};
+use crate::support::{Daemon, checkout, eventually, scratch};
+
+pub struct Recorder {
+    watch: Daemon,
+    _dir: TempDir,
+}
+
+impl Recorder {
+    /// Sees all that is written from now on.
+    pub fn start(app: &App) -> Self {
+        let (dir, mut kubectl) = (scratch(), app.argocd.kubectl());
+        let query = format!("watch=true&fieldSelector=metadata.name%3D{}", app.name);
+        let path = format!("/apis/argoproj.io/v1alpha1/namespaces/argocd/applications?{query}&sendInitialEvents=true");
+        let path = format!("{path}&allowWatchBookmarks=true&resourceVersionMatch=NotOlderThan");
+        kubectl.args(["get", "--raw", &path]);
+        let watch = Daemon::start(&kubectl, &dir.path().join("watch.log"));
+        watch.wait_until("the watch had begun", || watch.log().contains("BOOKMARK"));
+        Self { watch, _dir: dir }
+    }
+
+    /// Gives the versions up to the present one.
+    #[track_caller]
+    pub fn check(&self, app: &App) -> Vec<Value> {
+        let present = app.argocd.get(APP, &app.name)["metadata"]["resourceVersion"].take();
+        let versions = eventually("the watch to catch up", || {
+            let log = self.watch.log();
+            let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+            let versions: Vec<_> =
+                events.filter(|it| it["type"] != "BOOKMARK").map(|mut it| it["object"].take()).collect();
+            versions.iter().any(|version| version["metadata"]["resourceVersion"] == present).then_some(versions)
+        });
+        let file = checkout().join("../shared/reference/schemas/application.json");
+        let Ok(text) = fs::read(&file) else {
+            // Past the harness, which hides what a passing test prints.
+            writeln!(io::stderr(), "\nNOT RUN: no schema at {} to check statuses against", file.display()).unwrap();
+            return versions;
+        };
+        let schema: Value = serde_json::from_slice(&text).unwrap();
+        for field in ["status", "operation"] {
+            for value in versions.iter().filter_map(|version| version.get(field)) {
+                assert_valid(value, &schema["v1alpha1"]["properties"][field], field);
+            }
+        }
+        versions
+    }
+}
+
+/// A field that the schema would prune is a fault too.
+fn assert_valid(value: &Value, schema: &Value, path: &str) {
+    match (schema["type"].as_str(), value) {
+        (Some("object"), Value::Object(fields)) => {
+            for name in items(&schema["required"]) {
+                assert!(fields.contains_key(name.as_str().unwrap()), "{path} lacks {name}");
+            }
+            for (name, field) in fields {
+                let schema = schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]);
+                assert_valid(field, schema, &format!("{path}.{name}"));
+            }
+        }
+        (Some("array"), Value::Array(all)) => all.iter().for_each(|item| assert_valid(item, &schema["items"], path)),
+        (Some("string"), Value::String(text)) if schema["format"] == "date-time" => {
+            assert!(text.parse::<jiff::Timestamp>().is_ok(), "{path} is no time: {text}");
+        }
+        (Some("integer"), Value::Number(number)) if number.is_i64() => {}
+        (Some("string"), Value::String(_)) | (Some("boolean"), Value::Bool(_)) => {}
+        (wanted, _) => panic!("{path} is {value}, and the schema has {wanted:?}"),
+    }
+}
