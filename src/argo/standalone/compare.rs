@@ -9,6 +9,7 @@ use super::objects::Address;
 use super::tracking::{self, Id};
 use super::{Shared, applications, difference, kinds};
 use crate::argo::application::{Application, Complaint};
+use crate::argo::generated;
 use crate::argo::project::Project;
 use crate::object_key::ObjectKey;
 use crate::{api_error, digest};
@@ -53,6 +54,13 @@ impl Resource {
     pub fn is_terminating(&self) -> bool {
         self.live.as_ref().is_some_and(tracking::is_terminating)
     }
+}
+
+/// The names of the Application's own GitRepositories in its destination, those not yet pruned included.
+pub fn repositories(app: &Application, resources: &[Resource]) -> Vec<String> {
+    let here =
+        resources.iter().map(|resource| &resource.at.id).filter(|id| id.namespace == app.spec.destination.namespace);
+    here.filter(|id| id.kind.is(generated::GROUP, generated::KIND)).map(|id| id.name.clone()).collect()
 }
 
 /// The objects last found in sync, each with a digest of what that rested on. It saves their dry runs.
@@ -144,6 +152,13 @@ pub async fn why_taken(
     let (id, argo_namespace) = (&target.at.id, &shared.context.args.argo_namespace);
     if kinds::is_furrows_own(&id.kind, live) {
         return Ok(Some(format!("{id} is one that furrow keeps itself")));
+    }
+    // A generated source has its Application's name.
+    if live["metadata"]["labels"].get(generated::LABEL).is_some()
+        && id.kind.kind == generated::KIND
+        && id.name != app.name
+    {
+        return Ok(Some(format!("{id} was generated for another Application")));
     }
     let label = &live["metadata"]["labels"][INSTANCE_LABEL];
     let label = label.as_str().filter(|_| *label != target.object["metadata"]["labels"][INSTANCE_LABEL]);

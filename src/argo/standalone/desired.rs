@@ -43,15 +43,6 @@ pub struct Desired {
     pub warnings: Vec<Complaint>,
 }
 
-impl Desired {
-    pub fn repositories_in(&self, namespace: &str) -> Vec<String> {
-        let ids = self.targets.iter().map(|target| &target.at.id);
-        let here =
-            ids.filter(|id| id.kind.is("source.toolkit.fluxcd.io", "GitRepository") && id.namespace == namespace);
-        here.map(|id| id.name.clone()).collect()
-    }
-}
-
 /// Checks all that can be checked without the repository.
 pub async fn admit<'a>(shared: &Shared<'_>, app: &'a Application) -> Result<(&'a Source, Project), Complaint> {
     let source = project::check_supported(app)?;

@@ -43,7 +43,7 @@ pub async fn reconcile(shared: &Shared<'_>, stored: &mut Stored<'_>, memory: &mu
         wait = wait.min(carry_on(shared, &app, state, memory).await);
         if state.phase.is_final() {
             notice = Some(conclude(&mut draft, state, app.as_ref().ok()));
-            memory.pinned = None;
+            (memory.pinned, memory.generated) = (None, None);
         }
         draft["status"]["operationState"] = json!(state);
     }
@@ -162,7 +162,7 @@ async fn observe(shared: &Shared<'_>, app: &Application, memory: &mut Memory) ->
     // Once a sync has made the generated source, it follows the spec, even where no manifest changes.
     let (spec, is_deployed) = (&app.raw.data["spec"], resources.iter().any(|it| it.standing == Standing::Synced));
     if is_deployed && memory.generated.as_ref().is_none_or(|(made_for, _)| made_for != spec) {
-        let names = desired.repositories_in(&app.spec.destination.namespace);
+        let names = compare::repositories(app, &resources);
         memory.generated = Some((spec.clone(), shared.generator.ensure(app, &project, &names).await.err()));
     }
     let mut complaints: Vec<Complaint> = memory.generated.iter().filter_map(|(_, failed)| failed.clone()).collect();

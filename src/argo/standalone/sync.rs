@@ -89,7 +89,7 @@ impl Attempt<'_> {
     }
 
     async fn generate(&self) -> Result<(), String> {
-        let names = self.desired.repositories_in(&self.app.spec.destination.namespace);
+        let names = compare::repositories(self.app, self.resources);
         self.shared.generator.ensure(self.app, self.project, &names).await.map_err(|complaint| complaint.message)
     }
 
