@@ -14,6 +14,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{ApiResource, DynamicObject, ObjectMeta, Patch};
 use kube::{Api, Client, Resource};
 use serde_json::{Value, json};
+use tokio::sync::Notify;
 
 pub use self::claim::{GROUP, KIND, asks, key};
 pub use self::lending::lender;
@@ -44,6 +45,8 @@ pub struct Generator {
     sources_are_flux: bool,
     may_copy: bool,
     interval: Duration,
+    /// A new source may replace one in another namespace.
+    created: Notify,
     /// What each source's revision last turned out to be, and when.
     resolved: Mutex<HashMap<ObjectKey, (Source, GitReference, Instant)>>,
 }
@@ -65,6 +68,7 @@ impl Generator {
             sources_are_flux: context.sources_are_flux,
             may_copy: context.args.argo_copy_credentials,
             interval: context.args.argo_interval,
+            created: Notify::new(),
             resolved: Mutex::default(),
         }
     }
@@ -182,6 +186,7 @@ impl Generator {
                 ("updated", self.api(&key).patch(&key.name, &patch_params(), &Patch::Merge(patch)).await?)
             }
             None => {
+                self.created.notify_one();
                 spec["interval"] = INTERVAL.into();
                 let mut new = DynamicObject::new(&key.name, &resource()).data(json!({"spec": spec}));
                 new.metadata.labels = Some([(LABEL.into(), "true".into())].into());

@@ -31,7 +31,9 @@ impl Generator {
         let users = Api::<PartialObjectMeta<Terraform>>::all(self.client.clone());
         let apps = watcher(apps, watcher::Config::default()).default_backoff().map(may_be_deletion);
         let users = watcher(users, watcher::Config::default()).default_backoff().map(may_be_deletion);
-        let deletions = stream::select(apps, users).filter(|deleted| future::ready(*deleted));
+        let deleted = stream::select(apps, users).filter_map(|deleted| future::ready(deleted.then_some(())));
+        let generated = stream::repeat(()).then(|()| self.created.notified());
+        let deletions = stream::select(deleted, generated);
         let (mut deletions, mut kept) = (pin!(deletions.ready_chunks(1024)), HashSet::new());
         loop {
             let wait = if self.sweep(&mut kept).await { self.interval } else { AFTER_ERROR };
