@@ -1,6 +1,5 @@
 //! The parts of Argo CD's Application that furrow reads. The kind is Argo's, so it is no part of `api`.
 
-use kube::ResourceExt;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use serde::Deserialize;
 use serde_json::Value;
@@ -109,10 +108,6 @@ impl Application {
 
     pub fn key(&self) -> ObjectKey {
         ObjectKey::of(&self.raw.metadata)
-    }
-
-    pub fn annotation(&self, name: &str) -> Option<&str> {
-        self.raw.annotations().get(name).map(String::as_str)
     }
 
     pub fn has_option(&self, option: &str) -> bool {

@@ -12,7 +12,6 @@ mod repository;
 mod standalone;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use kube::Client;
 
@@ -21,7 +20,6 @@ pub use crds::crds;
 pub use generated::lender;
 
 use crate::events::Events;
-use crate::metrics::Metrics;
 
 pub struct Context {
     pub client: Client,
@@ -32,7 +30,6 @@ pub struct Context {
     pub work_dir: PathBuf,
     pub max_artifact_size: u64,
     pub events: Events,
-    pub metrics: Arc<Metrics>,
 }
 
 /// Runs until it is dropped.

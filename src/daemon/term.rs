@@ -130,7 +130,6 @@ async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
         work_dir: data_dir.join("argo"),
         max_artifact_size: args.max_artifact_size,
         events: events.clone(),
-        metrics: metrics.clone(),
     });
     setup.desk.lead(Services {
         fence: fence.clone(),

@@ -66,7 +66,7 @@ metadata:
 rules:
   - apiGroups: [argoproj.io]
     resources: [appprojects]
-    verbs: [get, list, watch]
+    verbs: [get{{ if $isStandalone }}, list, watch{{ end }}]
   {{- if $isStandalone }}
   # To see a running application controller, and stand back.
   - apiGroups: [apps]

@@ -8,6 +8,7 @@ use super::operation::{Phase, State};
 use super::status::{self, Stored};
 use super::{Shared, removal, tracking};
 use crate::argo::application::Complaint;
+use crate::argo::health::Status;
 use crate::events::Notice;
 use crate::object_key::ObjectKey;
 
@@ -29,7 +30,7 @@ pub async fn advance(shared: &Shared<'_>, stored: &mut Stored<'_>) -> kube::Resu
             if doomed.is_empty() {
                 return stored.remove_finalizers(is_finalizer).await;
             }
-            status::set_resources(&mut next["status"], owned, Some("Progressing"));
+            status::set_resources(&mut next["status"], owned, Some(Status::Progressing));
             delete_some(shared, stored, &doomed, &options).await
         }
         Err(why) => Err(why.clone()),

@@ -105,6 +105,8 @@ impl Index {
         loop {
             match discover(client, kind).await {
                 Ok(Some(served)) => self.watch(client, kind, served, wakes).await,
+                // An API server that is starting may not know it yet, and a cascade would skip the destroys.
+                Ok(None) if kind.is_terraform() => self.fail(kind, "the cluster does not serve it", wakes),
                 Ok(None) => self.set(kind, State::NotInstalled, wakes),
                 Err(error) => self.fail(kind, &api_error::describe(&error), wakes),
             }

@@ -42,10 +42,11 @@ pub async fn carry_on(
 
 /// An automated sync gives way to a newer commit, which may hold the approval or the mend that it is waiting for.
 async fn superseded_by(shared: &Shared<'_>, app: &Application, state: &State, memory: &mut Memory) -> Option<String> {
-    let result = state.sync_result.as_ref().filter(|_| state.is_automated())?;
+    let pinned = state.operation["sync"]["revision"].as_str().filter(|_| state.is_automated())?;
     let (source, _) = desired::admit(shared, app).await.ok()?;
     let commit = memory.poll(shared, app, source).await.ok()?.commit;
-    (commit != result.revision || app.raw.data["spec"]["source"] != result.source).then_some(commit)
+    let is_edited = state.sync_result.as_ref().is_some_and(|result| result.source != app.raw.data["spec"]["source"]);
+    (commit != pinned || is_edited).then_some(commit)
 }
 
 /// The outer error is for what keeps the attempt from being made.

@@ -13,6 +13,7 @@ use super::progress::carry_on;
 use super::status::{self, REFRESH, Stored};
 use super::{Shared, cascade, desired};
 use crate::argo::application::{Application, Complaint};
+use crate::argo::health::Status;
 use crate::events::Notice;
 use crate::object_key::ObjectKey;
 
@@ -80,7 +81,7 @@ pub async fn reconcile(shared: &Shared<'_>, stored: &mut Stored<'_>, memory: &mu
             let owned = compare::owned(shared, &ObjectKey::of(&stored.raw.metadata), Standing::Unknown, |_| true).await;
             let owned = owned.unwrap_or_default();
             let is_unknown = owned.is_empty() || complaint.kind == "InvalidSpecError";
-            status::set_resources(status, &owned, is_unknown.then_some("Unknown"));
+            status::set_resources(status, &owned, is_unknown.then_some(Status::Unknown));
             wait = wait.min(LOOK_AGAIN);
             vec![complaint]
         }

@@ -94,14 +94,14 @@ fn list(items: Vec<Value>) -> Value {
 }
 
 /// Sets `resources` and `health`. `overall` stands in for the health of the worst resource.
-pub fn set_resources(status: &mut Value, resources: &[Resource], overall: Option<&str>) {
+pub fn set_resources(status: &mut Value, resources: &[Resource], overall: Option<Status>) {
     let mut sorted: Vec<_> = resources.iter().map(|resource| (resource, health_of(resource))).collect();
     sorted.sort_by_key(|&(resource, _)| &resource.at.id);
     let present = sorted.iter().filter(|(resource, _)| resource.live.is_some());
     let is_all_missing = !resources.is_empty() && present.clone().next().is_none();
-    let worst = present.filter_map(|(_, health)| health.as_ref()).map(|health| &health.status).max();
-    let worst = if is_all_missing { &Status::Missing } else { worst.unwrap_or(&Status::Healthy) };
-    let overall = overall.unwrap_or(worst.as_str());
+    let worst = present.filter_map(|(_, health)| health.as_ref()).map(|health| health.status).max();
+    let worst = if is_all_missing { Status::Missing } else { worst.unwrap_or(Status::Healthy) };
+    let overall = overall.unwrap_or(worst).as_str();
     if status["health"]["status"] != overall {
         status["health"] = json!({"status": overall, "lastTransitionTime": now()});
     }

@@ -196,12 +196,11 @@ impl Attempt<'_> {
     async fn prune(&self, result: &mut SyncResult) -> Result<Progress, String> {
         let options = &self.request.sync_options;
         let mut doomed = Vec::new();
-        for resource in self.resources.iter().filter(|resource| resource.standing == Standing::Extraneous) {
-            // One that is already on its way out is awaited, selected or not.
+        // One that is already on its way out is awaited, selected or not.
+        let counts = |resource: &&Resource| resource.is_terminating() || self.request.selects(&resource.at.id);
+        for resource in self.resources.iter().filter(|it| it.standing == Standing::Extraneous).filter(counts) {
             if resource.is_terminating() && self.request.prune {
                 doomed.push(resource);
-            } else if !self.request.selects(&resource.at.id) {
-                continue;
             } else if !self.request.prune {
                 result.record(&resource.at, "PruneSkipped", "ignored (requires pruning)");
             } else if removal::option(resource, "Prune", options) == Some("false") {

@@ -1,7 +1,7 @@
 //! The chart's `argo` values.
 
 use super::*;
-use crate::argo::companion;
+use crate::argo::{companion, install_argo};
 use crate::support::{Namespace, Repo, wait_until};
 
 const APPLICATIONS: &str = "applications.argoproj.io";
@@ -16,6 +16,15 @@ impl Target {
     fn install_with(&self, flags: &[&str]) {
         let mut helm = self.helm();
         helm.args(["upgrade", "--install", "--create-namespace", IMAGE, "furrow"]).arg(chart()).args(flags).succeeds();
+    }
+
+    /// Starts a controller that has only the rights of the chart's account.
+    fn with_controller(self, mode: &str) -> Self {
+        let mut kubeconfig = documents(&fs::read_to_string(self.cluster.kubeconfig()).unwrap()).remove(0);
+        kubeconfig["users"][0]["user"]["as"] = json!(ACCOUNT);
+        let file = self.dir.path().join("kubeconfig");
+        fs::write(&file, kubeconfig.to_string()).unwrap();
+        Self { cluster: self.cluster.with_controller(file, &[mode, "--namespace=ops"]), dir: self.dir }
     }
 
     /// `request` is a verb, a resource and a namespace.
@@ -33,6 +42,22 @@ impl Target {
         let answer = self.kubectl(&["create", path, "--filename", file.to_str().unwrap()]);
         serde_json::from_str::<Value>(&answer).unwrap()["status"]["allowed"] == true
     }
+}
+
+fn application(repo: &Repo) -> Value {
+    json!({
+        "apiVersion": "argoproj.io/v1alpha1", "kind": "Application",
+        "metadata": {"name": "kept", "finalizers": ["resources-finalizer.argocd.argoproj.io"]},
+        "spec": {
+            "project": "default",
+            "source": {"repoURL": repo.url(), "targetRevision": "main", "path": "flux"},
+            "destination": {"name": "in-cluster", "namespace": "team"},
+            "syncPolicy": {
+                "automated": {},
+                "syncOptions": ["FluxSubsystem=true", "AutoCreateFluxResources=true", "CreateNamespace=true"],
+            },
+        },
+    })
 }
 
 fn argo_flags(values: &[&str]) -> Vec<String> {
@@ -89,6 +114,7 @@ fn each_mode_has_its_rights_and_no_more() {
         "create terraforms.infra.contrib.fluxcd.io team",
         "delete planpolicies.furrow.dev ",
         "patch serviceaccounts team",
+        "watch appprojects.argoproj.io argocd",
         "create namespaces ",
         "list statefulsets.apps argocd",
         "delete services team",
@@ -114,13 +140,7 @@ fn each_mode_has_its_rights_and_no_more() {
 fn a_first_install_can_sync_with_its_own_rights_and_what_it_made_outlives_it() {
     let target = Target::new();
     target.install_with(&[STANDALONE]);
-
-    let mut kubeconfig = documents(&fs::read_to_string(target.cluster.kubeconfig()).unwrap()).remove(0);
-    kubeconfig["users"][0]["user"]["as"] = json!(ACCOUNT);
-    let as_account = target.dir.path().join("kubeconfig");
-    fs::write(&as_account, kubeconfig.to_string()).unwrap();
-    let cluster = target.cluster.with_controller(as_account, &["--argo=standalone", "--namespace=ops"]);
-    let target = Target { cluster, ..target };
+    let target = target.with_controller("--argo=standalone");
 
     let repo = Repo::http();
     let module = ("infra/main.tf", "resource \"terraform_data\" \"it\" {}");
@@ -128,19 +148,7 @@ fn a_first_install_can_sync_with_its_own_rights_and_what_it_made_outlives_it() {
     let account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: tf-runner}}";
     repo.commit(&[module, ("flux/terraform.yaml", &terraform), ("flux/account.yaml", account)]);
     let argocd = Namespace::open(&target.cluster.kubeconfig(), "argocd");
-    argocd.apply(json!({
-        "apiVersion": "argoproj.io/v1alpha1", "kind": "Application",
-        "metadata": {"name": "kept", "finalizers": ["resources-finalizer.argocd.argoproj.io"]},
-        "spec": {
-            "project": "default",
-            "source": {"repoURL": repo.url(), "targetRevision": "main", "path": "flux"},
-            "destination": {"name": "in-cluster", "namespace": "team"},
-            "syncPolicy": {
-                "automated": {},
-                "syncOptions": ["FluxSubsystem=true", "AutoCreateFluxResources=true", "CreateNamespace=true"],
-            },
-        },
-    }));
+    argocd.apply(application(&repo));
     let team = Namespace::open(&target.cluster.kubeconfig(), "team");
     team.wait_ready("Terraform", "kept");
     argocd.wait_for("Application", "kept", "be healthy", |app| app["status"]["health"]["status"] == "Healthy");
@@ -159,6 +167,26 @@ fn a_first_install_can_sync_with_its_own_rights_and_what_it_made_outlives_it() {
     assert_eq!(target.kubectl(&["get", "namespace", "argocd", "--output=jsonpath={.status.phase}"]), "Active");
     target.install_with(&[STANDALONE]);
     assert_eq!(argocd.get("AppProject", "default"), narrowed);
+}
+
+#[test]
+fn a_companion_can_make_and_remove_a_source_with_its_own_rights() {
+    let target = Target::new();
+    install_argo(&target.cluster);
+    target.install_with(&["--set=argo.mode=companion"]);
+    let target = target.with_controller("--argo=companion");
+    let repo = Repo::http();
+    repo.commit(&[("flux/terraform.yaml", OBJECT)]);
+    let [argocd, team] = ["argocd", "team"].map(|name| Namespace::open(&target.cluster.kubeconfig(), name));
+
+    argocd.apply(application(&repo));
+    target.kubectl(&["create", "namespace", "team"]);
+    team.wait_ready("GitRepository", "kept");
+    argocd.patch("Application", "kept", json!({"metadata": {"finalizers": null}}));
+    argocd.remove("Application", "kept");
+    team.wait_gone("GitRepository", "kept");
+    let log = target.cluster.controller().log();
+    assert!(!log.contains("forbidden"), "{log}");
 }
 
 #[test]

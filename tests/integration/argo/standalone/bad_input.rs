@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{APP, App, FINALIZER, TRACKING_ID, WAVE, annotated, assert_ended, config_map, merged, secret};
 use crate::argo::standalone;
-use crate::support::Behaviour;
+use crate::support::{Behaviour, Namespace, furrow};
 
 #[test]
 fn an_application_that_furrow_cannot_serve_says_so_and_applies_nothing() {
@@ -140,4 +140,25 @@ fn an_application_without_the_option_or_paused_is_not_touched_and_a_silent_repos
     assert!(before.iter().all(|app| app["status"].is_null()));
     paused.patch(json!({"metadata": {"annotations": {skip: null}}}));
     paused.wait_state("Synced", "Healthy");
+}
+
+#[test]
+fn an_application_in_a_tenants_namespace_needs_its_projects_leave() {
+    let mut app = App::new();
+    let argocd = std::mem::replace(&mut app.argocd, Namespace::open(app.ns.kubeconfig(), &app.name));
+    app.commit(&[&config_map("a", "x")]);
+    app.create_automated(json!({}));
+    app.wait_condition("InvalidSpecError", "not permitted to use project");
+    let spec = json!({"sourceRepos": ["*"], "sourceNamespaces": [app.name], "destinations": [{"server": "*", "namespace": app.name}]});
+    argocd.apply(json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": {"name": app.name}, "spec": spec}));
+    app.patch(json!({"spec": {"project": app.name}}));
+    app.wait_state("Synced", "Healthy");
+    let id = format!("{0}_{0}:/ConfigMap:{0}/a", app.name);
+    assert_eq!(app.ns.get("ConfigMap", "a")["metadata"]["annotations"][TRACKING_ID], id);
+}
+
+#[test]
+fn a_kind_with_a_version_is_no_value_for_allow_kinds() {
+    let output = furrow().args(["controller", "--argo-allow-kinds=Service,apps/v1/Deployment"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("with no version"), "{output:?}");
 }

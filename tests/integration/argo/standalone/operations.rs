@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::schema::Recorder;
-use super::{APP, App, OPTIONS, TRACKING_ID, WAVE, annotated, assert_ended, config_map, items, merged, named};
+use super::{APP, App, OPTIONS, TRACKING_ID, WAVE, annotated, assert_ended, config_map, items, merged};
 use crate::support::{Run, wait_until};
 
 #[test]
@@ -100,4 +100,17 @@ fn the_namespace_is_made_untracked_and_follows_its_managed_metadata() {
     assert_eq!((&metadata["labels"]["team"], &metadata["annotations"][TRACKING_ID]), (&json!("red"), &Value::Null));
     app.patch(json!({"spec": {"syncPolicy": {"managedNamespaceMetadata": {"labels": {"team": "blue"}}}}}));
     wait_until("the label had changed", || read()["metadata"]["labels"]["team"] == "blue");
+}
+
+#[test]
+fn a_wave_waits_for_a_plan_to_be_approved() {
+    let app = App::new();
+    app.commit(&[&app.source(), &app.terraform(json!({})), &annotated(config_map("late", "x"), WAVE, "1")]);
+    app.create(json!({"operation": {"sync": {}}}));
+    app.wait_running("infra (Suspended)");
+    assert_eq!(app.word("late"), None);
+    let plan = app.ns.get("Terraform", "infra")["status"]["plan"]["pending"].take();
+    app.ns.annotate("Terraform", "infra", "furrow.dev/approve", plan.as_str().unwrap());
+    assert_ended(&app.ended(), "Succeeded", "");
+    assert!(app.note().is_some() && app.word("late").is_some());
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::{APP, App, items};
-use crate::support::{Daemon, checkout, eventually, scratch};
+use crate::support::{Daemon, Run, checkout, eventually, scratch};
 
 pub struct Recorder {
     watch: Daemon,
@@ -18,12 +18,13 @@ impl Recorder {
     /// Sees all that is written from now on.
     pub fn start(app: &App) -> Self {
         let (dir, mut kubectl) = (scratch(), app.argocd.kubectl());
-        let query = format!("watch=true&fieldSelector=metadata.name%3D{}", app.name);
-        let path = format!("/apis/argoproj.io/v1alpha1/namespaces/argocd/applications?{query}&sendInitialEvents=true");
-        let path = format!("{path}&allowWatchBookmarks=true&resourceVersionMatch=NotOlderThan");
-        kubectl.args(["get", "--raw", &path]);
+        let all = "/apis/argoproj.io/v1alpha1/namespaces/argocd/applications";
+        let path = format!("{all}?fieldSelector=metadata.name%3D{}", app.name);
+        let listed: Value =
+            serde_json::from_str(&app.argocd.kubectl().args(["get", "--raw", &path]).succeeds()).unwrap();
+        let since = listed["metadata"]["resourceVersion"].as_str().unwrap();
+        kubectl.args(["get", "--raw", &format!("{path}&watch=true&resourceVersion={since}")]);
         let watch = Daemon::start(&kubectl, &dir.path().join("watch.log"));
-        watch.wait_until("the watch had begun", || watch.log().contains("BOOKMARK"));
         Self { watch, _dir: dir }
     }
 
@@ -34,8 +35,7 @@ impl Recorder {
         let versions = eventually("the watch to catch up", || {
             let log = self.watch.log();
             let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-            let versions: Vec<_> =
-                events.filter(|it| it["type"] != "BOOKMARK").map(|mut it| it["object"].take()).collect();
+            let versions: Vec<_> = events.map(|mut it| it["object"].take()).collect();
             versions.iter().any(|version| version["metadata"]["resourceVersion"] == present).then_some(versions)
         });
         let file = checkout().join("../shared/reference/schemas/application.json");
