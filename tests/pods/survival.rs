@@ -148,17 +148,26 @@ fn an_apply_survives_the_loss_of_the_controller_the_leader_and_the_runner() {
 #[test]
 #[ignore = "needs the one-node cluster: make test-pods"]
 fn an_apply_that_runs_out_of_memory_is_held_with_the_cause_and_what_it_made() {
-    // The CLI keeps a provisioner's line in memory until it ends, and this one never does.
+    // The kernel kills the largest process. Each `dd` holds only 4 MiB, so that is the CLI.
     let module = r#"
         resource "terraform_data" "made" {}
         resource "terraform_data" "greedy" {
           depends_on = [terraform_data.made]
-          provisioner "local-exec" { command = "until [ -e /tmp/go ]; do sleep 0.2; done; cat /dev/zero" }
+          provisioner "local-exec" {
+            command = <<-END
+              until [ -e /tmp/go ]; do sleep 0.2; done
+              for _ in $(seq 200); do
+                kill -0 $PPID || break
+                dd if=/dev/zero bs=4M | tail --pid=$PPID -f /dev/null &
+                sleep 0.1
+              done
+            END
+          }
         }
     "#;
     let ns = namespace();
     let _repo = source(&ns, &[("app/main.tf", module)]);
-    make(&ns, NAME, json!({"runnerPodTemplate": {"spec": {"resources": {"limits": {"memory": "400Mi"}}}}}));
+    make(&ns, NAME, json!({"runnerPodTemplate": {"spec": {"resources": {"limits": {"memory": "256Mi"}}}}}));
     eventually_within(PATIENCE, "the journal", || {
         ns.try_get("Secret", "furrow-journal-app")?;
         let mut journal = String::new();
