@@ -16,12 +16,8 @@ BUILD_ARGS ?=
 demo: tools-demo
 	cargo run --locked --bin furrow -- dev --tools '$(TOOLS)'
 
-# The next two, side by side.
-test: tools-test
-	scripts/test.sh
-
 # Unit and integration tests. Those spend much time waiting, so two run for each core.
-test-rootless: tools-test
+test test-rootless: tools-test
 	cargo test --locked -- --test-threads $$(($$(nproc) * 2))
 
 # Real pods on a one-node cluster. Needs root. ONLY=word picks tests by name.

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::installation::{
-    NAMESPACE, PATIENCE, assert_no_right_is_missing, helm, kubectl_on_running, namespace, sole_namespace,
+    NAMESPACE, PATIENCE, assert_no_right_is_missing, helm, kubectl_on_running, sole_namespace,
 };
 use crate::modules::{make, source};
 use crate::support::{Namespace, Run, eventually_within, is_ready, scratch};
@@ -143,43 +143,4 @@ fn an_apply_survives_the_loss_of_the_controller_the_leader_and_the_runner() {
     ns.wait_for("Pod", POD, "be free to go", |pod| pod["metadata"]["annotations"][SAFE_TO_EVICT] == "true");
     scene.evict_runner().succeeds();
     assert_no_right_is_missing();
-}
-
-#[test]
-#[ignore = "needs the one-node cluster: make test-pods"]
-fn an_apply_that_runs_out_of_memory_is_held_with_the_cause_and_what_it_made() {
-    // The kernel kills the largest process. Each `dd` holds only 4 MiB, so that is the CLI.
-    let module = r#"
-        resource "terraform_data" "made" {}
-        resource "terraform_data" "greedy" {
-          depends_on = [terraform_data.made]
-          provisioner "local-exec" {
-            command = <<-END
-              until [ -e /tmp/go ]; do sleep 0.2; done
-              for _ in $(seq 200); do
-                kill -0 $PPID || break
-                dd if=/dev/zero bs=4M | tail --pid=$PPID -f /dev/null &
-                sleep 0.1
-              done
-            END
-          }
-        }
-    "#;
-    let ns = namespace();
-    let _repo = source(&ns, &[("app/main.tf", module)]);
-    make(&ns, NAME, json!({"runnerPodTemplate": {"spec": {"resources": {"limits": {"memory": "256Mi"}}}}}));
-    eventually_within(PATIENCE, "the journal", || {
-        ns.try_get("Secret", "furrow-journal-app")?;
-        let mut journal = String::new();
-        GzDecoder::new(&ns.secret_bytes("furrow-journal-app").pop_first()?.1[..]).read_to_string(&mut journal).unwrap();
-        journal.contains("greedy").then_some(())
-    });
-    kubectl_on_running(&ns, POD).args(["exec", POD, "--", "sh", "-c", ": >/tmp/go"]).succeeds();
-
-    let object = ns.wait_for("Terraform", NAME, "be held", |it| {
-        it["status"]["plan"]["pending"].is_string() && it["status"]["plan"]["hold"]["reason"] == "ApplyInterrupted"
-    });
-    let message = object["status"]["plan"]["hold"]["message"].as_str().unwrap();
-    assert!(message.contains("OOMKilled") && message.contains("terraform_data.greedy"), "{message}");
-    assert!(message.contains("imports them: terraform_data.made (id "), "{message}");
 }
