@@ -27,6 +27,7 @@ use self::windows::Calendar;
 use crate::api::{ApplyWindow, PlanRule};
 use crate::digest::Fingerprint;
 use crate::object_key::ObjectKey;
+use crate::runner::Mask;
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -124,12 +125,13 @@ impl Guard {
         })
     }
 
-    /// Judges the output of `show -json`. It blocks. No message holds a value from the plan.
-    pub fn judge(&self, plan_json: &[u8]) -> Verdict {
+    /// Judges the output of `show -json`. It blocks. No message holds a value from the plan but its addresses,
+    /// which are masked: the key of a `for_each` can come from a Secret.
+    pub fn judge(&self, plan_json: &[u8], mask: &Mask) -> Verdict {
         if !self.has_rules() {
             return Verdict::Allow;
         }
-        rules::judge(&self.rules().collect::<Vec<_>>(), self.unreadable().collect(), plan_json, &self.object)
+        rules::judge(&self.rules().collect::<Vec<_>>(), self.unreadable().collect(), plan_json, &self.object, mask)
     }
 
     /// Why no apply may begin at `now`, if none may.

@@ -9,6 +9,7 @@ use super::expression::Expression;
 use super::facts::{Facts, OBJECT};
 use super::meter;
 use crate::api::{PlanRule, RuleAction};
+use crate::runner::Mask;
 use crate::text;
 
 /// Of CPU time, for one rule on one plan.
@@ -67,7 +68,7 @@ impl Rule {
         Some(format!("rule {} can't be compiled: {}", self.spec.name, why.unwrap_or(Some(CRASHED.into()))?))
     }
 
-    pub(super) fn test<'a>(&self, facts: &'a Facts, time_limit: Duration) -> Outcome<'a> {
+    pub(super) fn test<'a>(&self, facts: &'a Facts, time_limit: Duration, mask: &Mask) -> Outcome<'a> {
         let mut outcome = Outcome::default();
         let expression = match Expression::compile(&self.spec.expression) {
             Ok(expression) => expression,
@@ -84,9 +85,10 @@ impl Rule {
             {
                 Ok(false) => {}
                 Ok(true) => outcome.triggered.get_or_insert_default().extend(address),
+                Err(_) if outcome.failure.is_some() => {}
                 Err(why) => {
-                    let place = address.map(|address| format!(" for {}", shown(address))).unwrap_or_default();
-                    outcome.failure.get_or_insert(format!("can't be evaluated{place}: {why}"));
+                    let place = address.map(|address| format!(" for {}", shown(address, mask))).unwrap_or_default();
+                    outcome.failure = Some(format!("can't be evaluated{place}: {why}"));
                 }
             }
             if meter::excess().is_some() {
@@ -96,11 +98,10 @@ impl Rule {
         outcome
     }
 
-    fn finding(&self, addresses: &[&str]) -> String {
+    fn finding(&self, addresses: &[&str], mask: &Mask) -> String {
         let message = self.spec.message.as_deref().map(str::trim).filter(|message| !message.is_empty());
         let message = message.map(|message| format!(": {message}")).unwrap_or_default();
-        let addresses: Vec<String> = addresses.iter().copied().map(shown).collect();
-        match some_of(&addresses, ADDRESSES_SHOWN, ", ") {
+        match some_of(addresses.iter().map(|address| shown(address, mask)), ADDRESSES_SHOWN, ", ") {
             Some(addresses) => format!("{}{message} ({addresses})", self.title),
             None => format!("{}{message}", self.title),
         }
@@ -108,31 +109,33 @@ impl Rule {
 }
 
 /// `holds` are the reasons to hold the plan that are known already.
-pub fn judge(rules: &[&Rule], mut holds: Vec<String>, plan_json: &[u8], object: &Value) -> Verdict {
+pub fn judge(rules: &[&Rule], mut holds: Vec<String>, plan_json: &[u8], object: &Value, mask: &Mask) -> Verdict {
     let mut denials = Vec::new();
     let facts = meter::isolated(|| Facts::read(plan_json, object)).flatten();
     let Some(facts) = facts else {
         return Verdict::Hold("the plan's JSON can't be read, so no rule can pass it".into());
     };
     for rule in rules {
-        let outcome = meter::isolated(|| rule.test(&facts, TIME_LIMIT))
+        let outcome = meter::isolated(|| rule.test(&facts, TIME_LIMIT, mask))
             .unwrap_or_else(|| Outcome { triggered: None, failure: Some(format!("can't be evaluated: {CRASHED}")) });
         let findings = if rule.spec.action == RuleAction::Deny { &mut denials } else { &mut holds };
-        findings.extend(outcome.triggered.map(|addresses| rule.finding(&addresses)));
+        findings.extend(outcome.triggered.map(|addresses| rule.finding(&addresses, mask)));
         holds.extend(outcome.failure.map(|failure| format!("{} {failure}", rule.title)));
     }
-    let [denied, held] = [denials, holds].map(|findings| some_of(&findings, FINDINGS_SHOWN, "; "));
+    let [denied, held] = [denials, holds].map(|findings| some_of(findings.into_iter(), FINDINGS_SHOWN, "; "));
     denied.map(Verdict::Deny).or(held.map(Verdict::Hold)).unwrap_or(Verdict::Allow)
 }
 
-fn shown(address: &str) -> String {
-    text::cut(address.to_owned(), LONGEST_ADDRESS)
+fn shown(address: &str, mask: &Mask) -> String {
+    text::cut(mask.apply(address), LONGEST_ADDRESS)
 }
 
-fn some_of(items: &[String], most: usize, separator: &str) -> Option<String> {
-    match items.len() {
+fn some_of(items: impl ExactSizeIterator<Item = String>, most: usize, separator: &str) -> Option<String> {
+    let count = items.len();
+    let first = items.take(most).collect::<Vec<_>>().join(separator);
+    match count {
         0 => None,
-        count if count <= most => Some(items.join(separator)),
-        count => Some(format!("{}{separator}and {} more", items[..most].join(separator), count - most)),
+        _ if count <= most => Some(first),
+        _ => Some(format!("{first}{separator}and {} more", count - most)),
     }
 }

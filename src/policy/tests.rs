@@ -9,6 +9,12 @@ fn guard_of(policies: &[(&str, Value)]) -> Guard {
     Guard::new(&ObjectKey::new("team", "app"), &labels("tier", "prod"), false, policies)
 }
 
+impl Guard {
+    fn verdict(&self, plan_json: &[u8]) -> Verdict {
+        self.judge(plan_json, &Mask::new(&[]))
+    }
+}
+
 fn labels(name: &str, value: &str) -> Labels {
     Labels::from([(name.to_owned(), value.to_owned())])
 }
@@ -43,11 +49,11 @@ fn a_part_that_cannot_be_decoded_holds_every_plan_and_lifts_no_other_part() {
         assert!(policy.selects_object(&Labels::new()) && policy.selects_all_namespaces());
         assert!(policy.faults()[0].starts_with(fault), "{:?}", policy.faults());
         let guard = guard_of(&[("p", spec)]);
-        assert_eq!(guard.judge(plan), Verdict::Hold(format!("PlanPolicy p: {}", policy.faults()[0])));
+        assert_eq!(guard.verdict(plan), Verdict::Hold(format!("PlanPolicy p: {}", policy.faults()[0])));
         assert!(guard.digest().is_some());
     }
     let guard = guard_of(&[("p", json!({"rules": [7, rule("r", "deny", "true")]}))]);
-    assert_eq!(guard.judge(plan), Verdict::Deny("PlanPolicy p, rule r: no".into()));
+    assert_eq!(guard.verdict(plan), Verdict::Deny("PlanPolicy p, rule r: no".into()));
 }
 
 #[test]

@@ -33,9 +33,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 pub use install::install;
+pub use mask::Mask;
 
 use self::link::Link;
-use self::mask::Mask;
 use self::session::Session;
 use self::workspace::Workspace;
 use crate::protocol::{Job, Report, RunnerConfig, Task};

@@ -4,12 +4,13 @@ use super::approval::Mode;
 use super::world::World;
 use crate::policy::{Closed, Guard, Verdict};
 use crate::protocol::Blob;
+use crate::runner::Mask;
 use crate::store::{Judgement, Plan};
 
 /// `None` if no rule binds the object. Without the JSON no rule can be evaluated, which holds the plan.
-pub async fn judge(guard: &Guard, json: Option<Blob>) -> Option<Judgement> {
-    let (rules, guard) = (guard.digest()?, guard.clone());
-    let verdict = tokio::task::spawn_blocking(move || guard.judge(&json.unwrap_or_default().0)).await;
+pub async fn judge(guard: &Guard, json: Option<Blob>, secrets: &[String]) -> Option<Judgement> {
+    let (rules, guard, mask) = (guard.digest()?, guard.clone(), Mask::new(secrets));
+    let verdict = tokio::task::spawn_blocking(move || guard.judge(&json.unwrap_or_default().0, &mask)).await;
     let (held, denied) = match verdict.unwrap_or_else(|_| Verdict::Hold("a policy could not be evaluated".into())) {
         Verdict::Allow => (None, None),
         Verdict::Hold(why) => (Some(why), None),

@@ -101,7 +101,7 @@ impl Recorder<'_> {
         let is_restless = reading.as_ref().is_some_and(|reading| reading.is_restless);
         // Rules that came after the order get a plan of their own.
         let judgement = match (changes, self.guard.filter(|_| self.task().is_some_and(|task| task.send_json))) {
-            (Some((_, review)), Some(guard)) => judging::judge(guard, review.json.clone()).await,
+            (Some((_, review)), Some(guard)) => judging::judge(guard, review.json.clone(), &order.job.secrets).await,
             _ => None,
         };
         let mut plan = Plan {

@@ -9,9 +9,7 @@ use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::installation::{
-    NAMESPACE, PATIENCE, assert_no_right_is_missing, helm, kubectl_on_running, sole_namespace,
-};
+use crate::installation::{NAMESPACE, PATIENCE, assert_no_right_is_missing, helm, kubectl_on_running, sole_namespace};
 use crate::modules::{make, source};
 use crate::support::{Namespace, Run, eventually_within, is_ready, scratch};
 

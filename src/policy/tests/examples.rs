@@ -26,7 +26,7 @@ fn assert_verdicts(name: &str, verdict: fn(String) -> Verdict, stopped: &[(&str,
     let guard = example(name);
     for name in PLANS {
         let message = stopped.iter().find(|(plan, _)| *plan == name).map(|(_, it)| format!("PlanPolicy p, rule {it}"));
-        assert_eq!(guard.judge(&plan(name)), message.map_or(Verdict::Allow, verdict), "{name}");
+        assert_eq!(guard.verdict(&plan(name)), message.map_or(Verdict::Allow, verdict), "{name}");
     }
 }
 
@@ -73,5 +73,5 @@ fn office_hours() {
 fn changes_have_a_move_and_nothing_that_stays_the_same() {
     let expression = "changes.map(c, c.name) == ['destroyed', 'new_name', 'replaced', 'updated']";
     let guard = guard_of(&[("p", json!({"rules": [rule("r", "hold", expression)]}))]);
-    assert_eq!(guard.judge(&plan("destructive")), Verdict::Hold("PlanPolicy p, rule r: no".into()));
+    assert_eq!(guard.verdict(&plan("destructive")), Verdict::Hold("PlanPolicy p, rule r: no".into()));
 }

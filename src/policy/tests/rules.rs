@@ -29,7 +29,7 @@ fn many(count: usize) -> Vec<u8> {
 }
 
 fn judge(expression: &str, plan: &[u8]) -> Verdict {
-    guard_of(&[("p", json!({"rules": [rule("r", "deny", expression)]}))]).judge(plan)
+    guard_of(&[("p", json!({"rules": [rule("r", "deny", expression)]}))]).verdict(plan)
 }
 
 #[track_caller]
@@ -67,20 +67,30 @@ fn a_rule_over_resource_names_those_at_fault() {
 }
 
 #[test]
+fn a_secret_in_an_address_is_masked_before_the_address_is_cut() {
+    let secret = SECRET.repeat(50);
+    let (plan, mask) = (plan_of([change(&format!("x.y[\"{secret}\"]"), &["create"])]), Mask::new(&[secret]));
+    let judge = |expression| guard_of(&[("p", json!({"rules": [rule("r", "deny", expression)]}))]).judge(&plan, &mask);
+    assert_eq!(judge("has(resource.change)"), Verdict::Deny(r#"PlanPolicy p, rule r: no (x.y["***"])"#.into()));
+    let failure = r#"PlanPolicy p, rule r can't be evaluated for x.y["***"]: there is no field absent"#;
+    assert_eq!(judge("resource.absent"), Verdict::Hold(failure.into()));
+}
+
+#[test]
 fn deny_beats_hold() {
     let held = ("a", json!({"rules": [rule("one", "hold", "true"), rule("two", "hold", "true")]}));
     let both = "PlanPolicy a, rule one: no; PlanPolicy a, rule two: no";
-    assert_eq!(guard_of(std::slice::from_ref(&held)).judge(&plan()), Verdict::Hold(both.into()));
+    assert_eq!(guard_of(std::slice::from_ref(&held)).verdict(&plan()), Verdict::Hold(both.into()));
     let denied = ("b", json!({"rules": [rule("bad", "deny", "("), rule("three", "deny", "true")]}));
-    assert_eq!(guard_of(&[held, denied]).judge(&plan()), Verdict::Deny("PlanPolicy b, rule three: no".into()));
+    assert_eq!(guard_of(&[held, denied]).verdict(&plan()), Verdict::Deny("PlanPolicy b, rule three: no".into()));
 }
 
 #[test]
 fn hold_destructive_needs_no_policy() {
     let guard = Guard::new(&ObjectKey::new("team", "app"), &Labels::new(), true, Vec::new());
     let message = "spec.holdDestructive: the plan destroys or replaces resources (x.again)";
-    assert_eq!(guard.judge(&plan()), Verdict::Hold(message.into()));
-    assert_eq!(guard.judge(&plan_of([change("x.a", &["update"]), change("x.b", &["forget"])])), Verdict::Allow);
+    assert_eq!(guard.verdict(&plan()), Verdict::Hold(message.into()));
+    assert_eq!(guard.verdict(&plan_of([change("x.a", &["update"]), change("x.b", &["forget"])])), Verdict::Allow);
 }
 
 #[test]
@@ -145,6 +155,6 @@ fn time_is_bounded() {
     let expression = "changes.all(a, changes.all(b, changes.all(c, changes.all(d, true))))".to_owned();
     let rule = Rule::of_policy("p", PlanRule { expression, ..PlanRule::default() });
     let facts = Facts::read(&many(1000), &Value::Null).unwrap();
-    let outcome = meter::isolated(|| rule.test(&facts, Duration::from_millis(50))).unwrap();
+    let outcome = meter::isolated(|| rule.test(&facts, Duration::from_millis(50), &Mask::new(&[]))).unwrap();
     assert_eq!(outcome.failure.as_deref(), Some("can't be evaluated: it takes too long"));
 }

@@ -154,6 +154,18 @@ fn a_rule_that_fails_holds_the_plan_and_tells_no_value() {
 }
 
 #[test]
+fn a_verdict_masks_a_secret_in_an_address() {
+    let stack = Stack::new();
+    let module = "variable \"key\" {}\nresource \"terraform_data\" \"a\" { for_each = toset([var.key]) }";
+    stack.push(&[("infra/main.tf", module)]);
+    stack.ns.apply_secret("vars", &[("key", "hunter2")]);
+    set_policy(&stack, json!({"rules": [rule("new", "hold", "'create' in resource.change.actions")]}));
+    stack.create(json!({"approvePlan": "auto", "vars": [], "varsFrom": [{"kind": "Secret", "name": "vars"}]}));
+    let why = stack.wait_held("Policy").1;
+    assert!(why.ends_with(r#"new says no (terraform_data.a["***"])"#), "{why}");
+}
+
+#[test]
 fn a_waiting_plan_is_judged_when_a_policy_comes_to_bind_it() {
     let stack = Stack::new();
     let label = |change: &str| stack.cluster.kubectl().args(["label", "namespace", stack.ns.name(), change]).succeeds();
