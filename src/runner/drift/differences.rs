@@ -27,34 +27,36 @@ struct Place<'a>([&'a Value; 5]);
 pub fn differences(change: &Change) -> Vec<Difference<'_>> {
     let Change { before, after, after_unknown, before_sensitive, after_sensitive, .. } = change;
     let mut found = Vec::new();
-    walk(Place([before, after, after_unknown, before_sensitive, after_sensitive]), &mut Vec::new(), &mut found);
+    walk(Place([before, after, after_unknown, before_sensitive, after_sensitive]), false, &mut Vec::new(), &mut found);
     found
 }
 
-fn walk<'a>(Place(trees): Place<'a>, path: &mut Vec<String>, found: &mut Vec<Difference<'a>>) {
+/// `is_lone_key` says that only one side's map has this place.
+fn walk<'a>(Place(trees): Place<'a>, is_lone_key: bool, path: &mut Vec<String>, found: &mut Vec<Difference<'a>>) {
     let [before, after, unknown, marks @ ..] = trees;
     let is_unknown = *unknown == true;
     // The keys of a sensitive map are sensitive too.
     let is_opaque = is_unknown || marks.iter().any(|mark| **mark == true);
     let is_map = |value: &Value| value.is_object() || value.is_null();
-    let mut descend = |step: String, place: Place<'a>| {
+    let mut descend = |step: String, place: Place<'a>, is_lone_key: bool| {
         path.push(step);
-        walk(place, path, found);
+        walk(place, is_lone_key, path, found);
         path.pop();
     };
     match (before, after) {
         _ if !is_opaque && is_map(before) && is_map(after) => {
             for name in field_names(before, after, unknown) {
-                descend(step(name), Place(trees.map(|tree| &tree[name])));
+                let is_lone_key = before.get(name).is_some() != after.get(name).is_some();
+                descend(step(name), Place(trees.map(|tree| &tree[name])), is_lone_key);
             }
         }
         (Value::Array(old), Value::Array(new)) if !is_opaque && old.len() == new.len() => {
             for index in 0..new.len() {
-                descend(format!("[{index}]"), Place(trees.map(|tree| &tree[index])));
+                descend(format!("[{index}]"), Place(trees.map(|tree| &tree[index])), false);
             }
         }
-        // Providers turn a null into an empty value and back as they please.
-        _ if !is_unknown && (before == after || (is_empty(before) && is_empty(after))) => {}
+        // Providers turn a null into an empty value and back as they please, but a tag with no value is a tag.
+        _ if !is_unknown && (before == after || (!is_lone_key && is_empty(before) && is_empty(after))) => {}
         _ => found.push(Difference {
             path: path.clone(),
             before,

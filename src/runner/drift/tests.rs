@@ -41,6 +41,13 @@ fn a_commits_change_is_told_from_the_repair_beside_it() {
 }
 
 #[test]
+fn a_tag_with_no_value_is_drift() {
+    let (bare, tagged) = (json!({"tags": {}}), json!({"tags": {"Spot": ""}}));
+    let review = reviewed(update(tagged.clone(), bare.clone()), Some(update(bare, tagged)));
+    assert_eq!([lines(&review.planned), lines(&review.outside)], [[r#"tags.Spot: "" -> null"#]; 2]);
+}
+
+#[test]
 fn a_resource_that_was_deleted_outside_is_created() {
     let gone = json!({"actions": ["delete"], "before": {"id": "1"}});
     let outside = reviewed(json!({"actions": ["create"], "after": {"a": 1}}), Some(gone)).outside;
