@@ -22,7 +22,10 @@ impl Details {
     }
 
     pub fn of_plan(plan: &Changes, hold: Option<&str>) -> Self {
-        let lines = hold.map(|why| format!("Held: {why}")).into_iter().chain(plan.summary.examples.iter().cloned());
+        let hold = hold.map(|why| format!("Held: {why}")).unwrap_or_default();
+        // A line for each sentence, or a long list would cut off the warnings that follow it.
+        let sentences = hold.split_inclusive(". ").map(str::trim_end);
+        let lines = sentences.chain(plan.summary.examples.iter().map(String::as_str));
         Self::of_lines(&lines.collect::<Vec<_>>())
     }
 

@@ -38,6 +38,11 @@ pub enum Health {
         reason: String,
         message: String,
     },
+    /// Nothing is wrong, except that the module never converges.
+    Restless {
+        reason: String,
+        message: String,
+    },
     /// A retry or a wait, which neither begins a failure nor ends one.
     #[default]
     Unknown,
@@ -127,12 +132,13 @@ fn health(status: &TerraformStatus) -> Health {
     let denied = |kind| conditions::find(&status.conditions, kind).filter(|it| it.status == "False");
     let has_planned = PLANNED.contains(&ready.reason.as_str());
     let failure = denied(READY).filter(|_| !has_planned && !WAITS.contains(&ready.reason.as_str()));
-    match failure.or(denied("Converged")) {
-        Some(it) => Health::Failing { reason: it.reason.clone(), message: it.message.clone() },
-        None if ready.status == "True" => Health::Well,
-        // A plan that succeeds says nothing about what failed after the last one.
-        None if has_planned && denied("Apply").or(denied("HealthCheck")).is_none() => Health::Well,
-        None => Health::Unknown,
+    // A plan that succeeds says nothing about what failed after the last one.
+    let works = ready.status == "True" || (has_planned && denied("Apply").or(denied("HealthCheck")).is_none());
+    match (failure, denied("Converged")) {
+        (Some(it), _) => Health::Failing { reason: it.reason.clone(), message: it.message.clone() },
+        _ if !works => Health::Unknown,
+        (None, Some(it)) => Health::Restless { reason: it.reason.clone(), message: it.message.clone() },
+        (None, None) => Health::Well,
     }
 }
 
@@ -189,7 +195,9 @@ mod tests {
         let after_failed_apply = status(&[(READY, Truth::Unknown, PLAN_WAITS), ("Apply", Truth::False, "Failed")]);
         assert_eq!(health(&after_failed_apply), Health::Unknown);
         let restless = status(&[(READY, Truth::True, "Applied"), ("Converged", Truth::False, "NotConverging")]);
-        assert_eq!(health(&restless), Health::Failing { reason: "NotConverging".into(), message: "why".into() });
+        assert_eq!(health(&restless), Health::Restless { reason: "NotConverging".into(), message: "why".into() });
+        let retry = status(&[(READY, Truth::Unknown, "Progressing"), ("Converged", Truth::False, "NotConverging")]);
+        assert_eq!(health(&retry), Health::Unknown);
     }
 
     #[test]

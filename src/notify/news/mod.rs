@@ -118,15 +118,26 @@ impl News<'_> {
                 self.feed.causes.clear();
                 self.end(Topic::Failure, "recovered", self.now);
             }
-            Health::Failing { reason, message } => {
-                let cause = cause(reason, message);
-                if !self.feed.causes.contains(&cause) {
-                    self.feed.causes.insert(0, cause);
-                    self.feed.causes.truncate(CAUSES_KEPT);
-                    let summary = format!("failed with {}", one_line(reason, LONGEST_NAME));
-                    self.open(self.alert(Topic::Failure, summary, Details::of_message(message), self.now));
+            Health::Failing { reason, message } => self.failed(reason, message),
+            // It can last for good, so other failures must be able to end, and to be news again.
+            Health::Restless { reason, message } => {
+                let lasting = cause(reason, message);
+                if self.feed.causes.iter().any(|cause| *cause != lasting) {
+                    self.feed.causes.retain(|cause| *cause == lasting);
+                    self.end(Topic::Failure, "recovered, though the module never converges", self.now);
                 }
+                self.failed(reason, message);
             }
+        }
+    }
+
+    fn failed(&mut self, reason: &str, message: &str) {
+        let cause = cause(reason, message);
+        if !self.feed.causes.contains(&cause) {
+            self.feed.causes.insert(0, cause);
+            self.feed.causes.truncate(CAUSES_KEPT);
+            let summary = format!("failed with {}", one_line(reason, LONGEST_NAME));
+            self.open(self.alert(Topic::Failure, summary, Details::of_message(message), self.now));
         }
     }
 

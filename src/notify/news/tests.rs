@@ -127,6 +127,17 @@ fn a_plan_that_is_confirmed_by_another_run_is_not_offered_again() {
 }
 
 #[test]
+fn a_long_hold_keeps_its_last_warning() {
+    let mut scene = Scene::new();
+    let hold = format!("It made these: {}. Look for a.b before you approve", "a.made (id 1), ".repeat(100));
+    scene.ledger.plan = Offer::Waiting { plan: Changes::default(), hold: Some(hold) };
+    scene.note();
+    let details = &scene.deliver("chat")[0].details;
+    assert!(details[0].starts_with("Held: It made these: a.made"), "{details:?}");
+    assert_eq!(details[1..], ["Look for a.b before you approve"]);
+}
+
+#[test]
 fn a_failure_is_told_once_for_each_cause() {
     let mut scene = Scene::new();
     for message in ["denied, request a1f3", "denied, request 77be", "no quota", "denied, request 0c"] {
@@ -136,6 +147,21 @@ fn a_failure_is_told_once_for_each_cause() {
     scene.health(Health::Well).note();
     scene.fail("no quota").note();
     assert_eq!(scene.hear("chat"), ["Failed", "Failed", "Recovered", "Failed"]);
+}
+
+#[test]
+fn a_module_that_never_converges_hides_no_other_failure_or_recovery() {
+    let mut scene = Scene::new();
+    let restless = Health::Restless { reason: "NotConverging".into(), message: "why".into() };
+    scene.health(restless.clone()).note();
+    scene.note();
+    assert_eq!(scene.hear("chat"), ["Failed"]);
+    for _ in 0..2 {
+        scene.fail("no quota").note();
+        scene.health(restless.clone()).note();
+        scene.note();
+        assert_eq!(scene.hear("chat"), ["Failed", "Recovered"]);
+    }
 }
 
 #[test]
