@@ -86,6 +86,10 @@ impl Complaint {
         Self { kind: "InvalidSpecError", message: message.into() }
     }
 
+    pub fn unknown(message: impl Into<String>) -> Self {
+        Self { kind: "UnknownError", message: message.into() }
+    }
+
     pub fn comparison(message: impl Into<String>) -> Self {
         Self { kind: "ComparisonError", message: message.into() }
     }

@@ -1,37 +1,30 @@
 //! Reads a stream of documents as kubectl does. No error quotes a value, which may be a secret.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
 
-use serde::de::{DeserializeSeed, IgnoredAny};
+use serde::de::DeserializeSeed;
 use serde_json::Value;
 
-use super::node::{Node, TOO_LARGE};
-use super::scalar::is_in_anchor;
+use super::node::{Node, Place, TOO_LARGE};
+use super::{anchors, brackets};
 
 /// The API server takes no larger request.
 const LARGEST_DOCUMENT: usize = 3 << 20;
+/// In bytes, of values built and of text parsed again.
 const BUDGET: usize = 64 << 20;
-/// The parser's time grows with the square of this, and it checks depth only afterwards.
-const MOST_OPEN_BRACKETS: usize = 1000;
-const MOST_ANCHOR_PROBES: usize = 32;
+/// In serde_yaml's own errors. After any other, its parser has read no further.
+const NOT_OF_SYNTAX: [&str; 4] = ["recursion limit", "repetition limit", "invalid value", "more than one document"];
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {reason}")]
 pub struct Problem {
     pub line: usize,
     pub reason: String,
-    /// The YAML may be sound, and is beyond what is read.
-    pub is_limit: bool,
 }
 
 impl Problem {
     pub fn new(line: usize, reason: impl Into<String>) -> Self {
-        Self { line, reason: reason.into(), is_limit: false }
-    }
-
-    fn limit(line: usize, reason: &str) -> Self {
-        Self { line, reason: reason.into(), is_limit: true }
+        Self { line, reason: reason.into() }
     }
 }
 
@@ -40,7 +33,7 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         let (pairs, odd) = rest.as_chunks();
         let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>());
-        text.ok().filter(|_| odd.is_empty()).ok_or_else(|| Problem::limit(1, "the text is not valid UTF-16"))
+        text.ok().filter(|_| odd.is_empty()).ok_or_else(|| Problem::new(1, "the text is not valid UTF-16"))
     };
     match bytes {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
@@ -80,25 +73,40 @@ impl Reader {
 
     fn read(&self, document: &str, line: usize) -> Result<Value, Problem> {
         if document.len() > LARGEST_DOCUMENT {
-            return Err(Problem::limit(line, "the document is larger than 3 MiB"));
+            return Err(Problem::new(line, "the document is larger than 3 MiB"));
         }
         if document.split(['\n', '\r']).all(is_blank) {
             return Ok(Value::Null);
         }
-        let line_at = |offset| line + breaks(document.as_bytes(), offset);
-        if let Some(offset) = too_deep_at(document) {
-            return Err(Problem::limit(line_at(offset), "brackets are nested too deeply"));
+        for offset in brackets::suspects(document) {
+            // A start of the document is cheap to parse, and its depth shows before its broken end does.
+            if !self.spend(offset) {
+                return Err(Problem::new(line + breaks(document.as_bytes(), offset), "there are too many brackets"));
+            }
+            if let Err((problem, true)) = self.parse(&document[..offset], line) {
+                return Err(problem);
+            }
         }
         // kubectl ends the last line, which a block scalar shows.
         let document = &format!("{}\n", document.strip_suffix('\n').unwrap_or(document));
+        let document = anchors::rename_repeated(document, || self.spend(document.len()))
+            .ok_or_else(|| Problem::new(line, "anchors are defined again too often: give each its own name"))?;
+        self.parse(&document, line).map_err(|(problem, _)| problem)
+    }
+
+    /// With the problem comes whether it has hidden the depth of what follows it, or is that depth.
+    fn parse(&self, document: &str, line: usize) -> Result<Value, (Problem, bool)> {
         let refusal = Cell::new(None);
-        let node = Node { document, budget: &self.budget, refusal: &refusal };
-        let value = node.deserialize(serde_yaml::Deserializer::from_str(document));
-        let value = value.map_err(|error| explain(&error, refusal.get(), document, line))?;
-        match repeated_anchor_at(document) {
-            Some(offset) => Err(Problem::limit(line_at(offset), "an anchor is defined twice: give each its own name")),
-            None => Ok(value),
-        }
+        let node = Node { document, budget: &self.budget, refusal: &refusal, place: Place::Root };
+        node.deserialize(serde_yaml::Deserializer::from_str(document)).map_err(|error| {
+            let message = error.to_string();
+            let hides = NOT_OF_SYNTAX.iter().any(|words| message.contains(words)) || refusal.get().is_some();
+            (explain(&error, refusal.get(), document, line), hides)
+        })
+    }
+
+    fn spend(&self, bytes: usize) -> bool {
+        self.budget.get().checked_sub(bytes).map(|left| self.budget.set(left)).is_some()
     }
 }
 
@@ -110,49 +118,21 @@ fn breaks(text: &[u8], end: usize) -> usize {
     text.iter().take(end).filter(|byte| **byte == b'\n').count()
 }
 
-fn too_deep_at(document: &str) -> Option<usize> {
-    let mut open = 0_usize;
-    document.bytes().position(|byte| {
-        match byte {
-            b'[' | b'{' => open += 1,
-            b']' | b'}' => open = open.saturating_sub(1),
-            _ => {}
-        }
-        open > MOST_OPEN_BRACKETS
-    })
-}
-
-/// Once an anchor's name is used again, serde_yaml can give its aliases another anchor's value.
-fn repeated_anchor_at(document: &str) -> Option<usize> {
-    let name_at = |offset: usize| document[offset + 1..].split(|it| !is_in_anchor(it)).next().unwrap_or_default();
-    let marks = |mark: char| document.match_indices(mark).map(|(offset, _)| (name_at(offset), offset));
-    let aliased: BTreeSet<_> = marks('*').map(|(name, _)| name).filter(|name| !name.is_empty()).collect();
-    let mut places = BTreeMap::<_, Vec<_>>::new();
-    for (name, offset) in marks('&').filter(|(name, _)| aliased.contains(name)) {
-        places.entry(name).or_default().push(offset);
-    }
-    // `@` can't start a token, and is as good as `&` inside a string or a comment.
-    let mut probes = 0;
-    let mut is_anchor = |offset: &usize| {
-        probes += 1;
-        let probe = || format!("{}@{}", &document[..*offset], &document[offset + 1..]);
-        probes > MOST_ANCHOR_PROBES || serde_yaml::from_str::<IgnoredAny>(&probe()).is_err()
-    };
-    places.into_values().filter(|it| it.len() > 1).find_map(|it| it.into_iter().filter(&mut is_anchor).nth(1))
-}
-
 fn explain(error: &serde_yaml::Error, refusal: Option<&str>, document: &str, first_line: usize) -> Problem {
     let line = first_line + error.location().map_or(0, |place| place.line() - 1);
     let message = error.to_string();
     if let Some(reason) = refusal {
-        return Problem { line, reason: reason.into(), is_limit: reason == TOO_LARGE };
+        return Problem::new(line, reason);
     }
     // Of serde_yaml's other messages, only this one has anything of the document in it.
     if message.contains("invalid value") {
         return Problem::new(line, "a value doesn't fit its tag");
     }
     if message.starts_with("repetition limit") {
-        return Problem::limit(line, TOO_LARGE);
+        return Problem::new(line, TOO_LARGE);
+    }
+    if message.starts_with("recursion limit") {
+        return Problem::new(line, "the YAML is nested too deeply");
     }
     let number = |text: &str| text.split([' ', ',']).next()?.parse::<usize>().ok();
     if let Some((reason, offset)) = message.split_once(" at position ") {

@@ -1,4 +1,5 @@
 use std::process::Command;
+use std::time::Instant;
 
 use serde_json::Value;
 
@@ -18,6 +19,8 @@ chained: {<<: *middle, d: 4}
 several: {<<: [*base, *middle]}
 late: {a: 0, <<: *base}
 script: "x &base y &base"
+again: [&x 1, *x, &x 2, "*x", *x, &z 3, *x, &x [!!str &y 4, &y 5, *y], *x, *z]
+tagged: [!Ref a, !Ref yes, !Ref "1", !Sub 'x', !If [on, 1], !Map {a: !Ref 010}]
 folded: >-
   yes
 last: |
@@ -30,7 +33,8 @@ fn read(bytes: &[u8]) -> Result<Vec<Value>, Problem> {
 fn kubectl_reads(bytes: &[u8]) -> Vec<Value> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("in.yaml"), bytes).unwrap();
-    let output = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.tools/bin/kubectl"))
+    let tools = std::env::var("FURROW_TOOLS").unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/.tools").into());
+    let output = Command::new(format!("{tools}/bin/kubectl"))
         .args("patch --local -f in.yaml --type merge -p {} -o json".split(' '))
         .env("KUBECONFIG", "/dev/null")
         .current_dir(folder.path())
@@ -65,12 +69,12 @@ fn names_the_line_in_the_file_and_no_value() {
         ("\tb: hunter2", "tab"),
         ("b: *hunter2", "unknown anchor"),
         ("b: !!int hunter2", "doesn't fit its tag"),
-        ("b: !hunter2 x", "custom tags"),
+        ("b: !hunter2", "custom tag"),
         ("b: hunter2\u{1}", "control characters"),
         ("b: {<<: [hunter2]}", "<< takes a mapping"),
         ("b: {~: hunter2}", "a key must be"),
         ("b: .inf", "finite"),
-        ("b: [&x 1, &x hunter2, *x, &z 3]", "defined twice"),
+        ("b: {metadata: 1, metadata: hunter2}", "metadata twice"),
     ] {
         let message = read(format!("a: 1\n---\na: 2\n{broken}\n").as_bytes()).unwrap_err().to_string();
         assert!(message.starts_with("line 4: ") && message.contains(reason), "{broken}: {message}");
@@ -83,12 +87,28 @@ fn names_the_line_in_the_file_and_no_value() {
 #[test]
 fn refuses_what_would_exhaust_memory_or_time() {
     let nested = (1..30).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect::<String>();
-    for text in [
-        format!("a0: &a0 x\n{nested}"),
-        format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(5000)),
-        format!("a: {}", "x".repeat(4 << 20)),
-        "[".repeat(1 << 20),
-    ] {
-        assert!(read(text.as_bytes()).unwrap_err().is_limit);
+    let deep = |step: &str| step.repeat((2 << 20) / step.len());
+    let hidden_closers =
+        ["\"]\"", "']'", "\"\\\"]\"", "a #]\n", "!<]> a", "a'b, ']'", "&a ']'", "\n\u{feff}']'", "? ']'"];
+    let too_deep = hidden_closers.map(|item| (format!("a: it's\nb: {}", deep(&format!("[{item},"))), "too deeply"));
+    let started = Instant::now();
+    for (text, reason) in too_deep.into_iter().chain([
+        (deep("["), "too deeply"),
+        (format!("a: 1\n...\n{}", deep("[")), ""),
+        (format!("a0: &a0 x\n{nested}"), "too large"),
+        (format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(5000)), "too large"),
+        (format!("a: {}", "x".repeat(4 << 20)), "3 MiB"),
+    ]) {
+        let problem = read(text.as_bytes()).unwrap_err();
+        assert!(problem.reason.contains(reason), "{text:.30}: {problem}");
     }
+    // Left to the parser, each of the deep ones takes far longer.
+    assert!(started.elapsed().as_secs() < 120);
+}
+
+#[test]
+fn brackets_in_text_are_not_nesting() {
+    let text = "\\e[0m {".repeat(1500);
+    let read = read(format!("a: ['{text}']\nb: |-\n  {text}\n").as_bytes()).unwrap();
+    assert_eq!(read, [serde_json::json!({"a": [text], "b": text})]);
 }

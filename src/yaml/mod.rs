@@ -1,5 +1,7 @@
 //! All reading and writing of YAML. serde_yaml is used nowhere else.
 
+mod anchors;
+mod brackets;
 mod kubectl;
 #[cfg(test)]
 mod kubectl_tests;

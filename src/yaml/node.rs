@@ -4,7 +4,9 @@ use std::cell::Cell;
 use std::fmt;
 
 use base64::Engine;
-use serde::de::{DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    DeserializeSeed, Deserializer, EnumAccess, Error, IgnoredAny, MapAccess, SeqAccess, VariantAccess, Visitor,
+};
 use serde_json::{Map, Value};
 
 use super::scalar::{self, Style};
@@ -15,12 +17,20 @@ const MAPPING_COST: usize = 512;
 
 pub const TOO_LARGE: &str = "the YAML is too large once its aliases are expanded";
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Root,
+    AfterCustomTag,
+    Other,
+}
+
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
     pub document: &'a str,
     pub budget: &'a Cell<usize>,
     /// Why reading stopped, kept apart because serde_yaml adds the keys above it to a message.
     pub refusal: &'a Cell<Option<&'static str>>,
+    pub place: Place,
 }
 
 impl Node<'_> {
@@ -32,6 +42,20 @@ impl Node<'_> {
     fn spend<E: Error>(self, bytes: usize) -> Result<(), E> {
         self.budget.set(self.budget.get().checked_sub(bytes).ok_or_else(|| self.refuse(TOO_LARGE))?);
         Ok(())
+    }
+
+    fn at(self, place: Place) -> Self {
+        Self { place, ..self }
+    }
+
+    /// kubectl keeps a key's last value. For these keys that loses objects, which would then be pruned.
+    fn why_not_twice(self, key: &str) -> Option<&'static str> {
+        match (key, self.place) {
+            ("metadata", _) => Some("the mapping that starts here has metadata twice: is a --- missing?"),
+            ("resources", Place::Root) => Some("the document has resources twice: make them one list"),
+            ("items", Place::Root) => Some("the document has items twice: is a --- missing?"),
+            _ => None,
+        }
     }
 
     /// As in kubectl, merged keys replace those above the `<<`, and the first of a list wins.
@@ -106,6 +130,7 @@ impl<'de> Visitor<'de> for Node<'_> {
     fn visit_borrowed_str<E: Error>(self, text: &'de str) -> Result<Value, E> {
         self.spend(text.len())?;
         match scalar::style(self.document, text) {
+            Style::Plain if self.place == Place::AfterCustomTag => Ok(text.into()),
             Style::Plain => Ok(scalar::resolve(text).unwrap_or_else(|| text.into())),
             Style::Text => Ok(text.into()),
             Style::Binary => match base64::engine::general_purpose::STANDARD.decode(text) {
@@ -115,13 +140,21 @@ impl<'de> Visitor<'de> for Node<'_> {
         }
     }
 
-    fn visit_enum<A: EnumAccess<'de>>(self, _: A) -> Result<Value, A::Error> {
-        Err(self.refuse("custom tags are not supported: quote a value that starts with !"))
+    /// kubectl drops a custom tag, and takes a scalar after one for text.
+    fn visit_enum<A: EnumAccess<'de>>(self, access: A) -> Result<Value, A::Error> {
+        let (IgnoredAny, content) = access.variant()?;
+        match content.newtype_variant_seed(self.at(Place::AfterCustomTag))? {
+            // serde_yaml doesn't tell how these were spelt.
+            Value::Null | Value::Bool(_) | Value::Number(_) => {
+                Err(self.refuse("quote a value that starts with !, or what follows a custom tag"))
+            }
+            value => Ok(value),
+        }
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(item) = access.next_element_seed(self)? {
+        while let Some(item) = access.next_element_seed(self.at(Place::Other))? {
             items.push(item);
         }
         items.shrink_to_fit();
@@ -130,14 +163,20 @@ impl<'de> Visitor<'de> for Node<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         self.spend(MAPPING_COST)?;
-        let mut fields = Map::new();
-        while let Some(key) = access.next_key_seed(self)? {
+        let (mut fields, mut once) = (Map::new(), Vec::new());
+        while let Some(key) = access.next_key_seed(self.at(Place::Other))? {
             let key = match key {
                 Value::String(key) => key,
                 Value::Bool(_) | Value::Number(_) => key.to_string(),
                 _ => return Err(self.refuse("a key must be a string, a number or a boolean")),
             };
-            let value = access.next_value_seed(self)?;
+            if let Some(reason) = self.why_not_twice(&key) {
+                if once.contains(&reason) {
+                    return Err(self.refuse(reason));
+                }
+                once.push(reason);
+            }
+            let value = access.next_value_seed(self.at(Place::Other))?;
             if key == "<<" && !value.is_string() {
                 self.merge(&mut fields, value)?;
             } else {

@@ -83,6 +83,11 @@ impl Generator {
         self.advance(app, project, rendered_names).await.map(drop)
     }
 
+    /// The Application that a GitRepository was generated for, if it was.
+    pub async fn made_for(&self, source: &ObjectKey) -> Result<Option<ObjectKey>, Complaint> {
+        Ok(self.records.get(source).await.map_err(failed)?.map(|record| record.application))
+    }
+
     /// As `ensure`, and says what it waits for.
     pub async fn advance(
         &self,

@@ -10,27 +10,29 @@ use kube::api::{DynamicObject, ListParams};
 use kube::{Api, Client, ResourceExt};
 
 use super::application::{self, Application, Complaint, Source};
+use super::repository::Location;
 use rules::Rules;
 
 const LOCAL_SERVER: &str = "https://kubernetes.default.svc";
 const LOCAL_NAME: &str = "in-cluster";
 
-/// The Application's one Git source, if it deploys to this cluster.
-pub fn check_supported(app: &Application) -> Result<&Source, Complaint> {
+pub fn check_cluster(app: &Application) -> Result<(), Complaint> {
     let refuse = |message: &str| Err(Complaint::invalid_spec(message));
     let (server, name) = (app.spec.destination.server.trim_end_matches('/'), app.spec.destination.name.as_str());
     match (server, name) {
-        (LOCAL_SERVER, "") | ("", LOCAL_NAME) => {}
-        ("", "") => return refuse("Destination server missing from app spec"),
+        (LOCAL_SERVER, "") | ("", LOCAL_NAME) => Ok(()),
+        ("", "") => refuse("Destination server missing from app spec"),
         (cluster, "") | ("", cluster) => {
-            return refuse(&format!("cluster '{cluster}' has not been configured: furrow serves only {LOCAL_SERVER}"));
+            refuse(&format!("cluster '{cluster}' has not been configured: furrow serves only {LOCAL_SERVER}"))
         }
-        _ => {
-            return refuse(&format!(
-                "application destination can't have both name and server defined: {name} {server}"
-            ));
-        }
+        _ => refuse(&format!("application destination can't have both name and server defined: {name} {server}")),
     }
+}
+
+/// The Application's one Git source, if it deploys to this cluster.
+pub fn check_supported(app: &Application) -> Result<&Source, Complaint> {
+    let refuse = |message: &str| Err(Complaint::invalid_spec(message));
+    check_cluster(app)?;
     match &app.spec.source {
         _ if !app.spec.sources.is_empty() => refuse("spec.sources is not supported: give one spec.source"),
         _ if app.spec.source_hydrator.is_some() => refuse("spec.sourceHydrator is not supported: give spec.source"),
@@ -58,11 +60,19 @@ pub struct Project {
 impl Project {
     /// The Application's project, if that permits its namespace, source and destination.
     pub async fn load(client: &Client, argo_namespace: &str, app: &Application) -> Result<Self, Complaint> {
+        let mut project = Self::of(client, argo_namespace, app).await?;
+        // A repository Secret can only permit more, so most Applications need no look at them.
+        if app.spec.source.as_ref().is_some_and(|source| !project.rules.permits_repository(&source.repo_url)) {
+            project.add_own_repositories(client, argo_namespace).await?;
+        }
+        project.admit(app).map_err(Complaint::invalid_spec)?;
+        Ok(project)
+    }
+
+    /// The Application's project, if Applications in its namespace may use that.
+    pub async fn of(client: &Client, argo_namespace: &str, app: &Application) -> Result<Self, Complaint> {
         let name = if app.spec.project.is_empty() { "default" } else { &app.spec.project };
-        let unknown = |error: kube::Error| Complaint {
-            kind: "UnknownError",
-            message: format!("project {name} can't be read: {error}"),
-        };
+        let unknown = |error| unreadable(name, &error);
         let resource = application::resource("AppProject");
         let projects = Api::<DynamicObject>::namespaced_with(client.clone(), argo_namespace, &resource);
         // The name becomes part of a URL.
@@ -74,30 +84,32 @@ impl Project {
         })?;
         let rules = serde_path_to_error::deserialize::<_, Option<Rules>>(&found.data["spec"])
             .map_err(|error| Complaint::invalid_spec(format!("project {name} can't be read: {error}")))?;
-        let mut project = Self { name: name.to_owned(), rules: rules.unwrap_or_default() };
-
-        let repositories = ListParams::default().labels("argocd.argoproj.io/secret-type=repository");
-        let secrets = Api::<Secret>::namespaced(client.clone(), argo_namespace).list(&repositories).await;
-        for data in secrets.map_err(unknown)?.into_iter().filter_map(|secret| secret.data) {
-            let field = |key: &str| data.get(key).map(|value| String::from_utf8_lossy(&value.0).into_owned());
-            if field("project").as_deref() == Some(name) {
-                project.rules.source_repos.extend(field("url"));
-            }
+        let (rules, home) = (rules.unwrap_or_default(), app.raw.namespace().unwrap_or_default());
+        if home != argo_namespace && !rules.permits_applications_in(&home) {
+            let app = app.raw.name_any();
+            let message = format!("application '{app}' in namespace '{home}' is not permitted to use project '{name}'");
+            return Err(Complaint::unknown(message));
         }
-        project.admit(argo_namespace, app).map_err(Complaint::invalid_spec)?;
-        Ok(project)
+        Ok(Self { name: name.to_owned(), rules })
     }
 
-    fn admit(&self, argo_namespace: &str, app: &Application) -> Result<(), String> {
-        let (project, home) = (&self.name, app.raw.namespace().unwrap_or_default());
-        if home != argo_namespace && !self.rules.permits_applications_in(&home) {
-            let app = app.raw.name_any();
-            return Err(format!(
-                "application '{app}' in namespace '{home}' is not permitted to use project '{project}'"
-            ));
+    async fn add_own_repositories(&mut self, client: &Client, argo_namespace: &str) -> Result<(), Complaint> {
+        let repositories = ListParams::default().labels("argocd.argoproj.io/secret-type=repository");
+        let secrets = Api::<Secret>::namespaced(client.clone(), argo_namespace).list(&repositories).await;
+        let secrets = secrets.map_err(|error| unreadable(&self.name, &error))?;
+        for data in secrets.into_iter().filter_map(|secret| secret.data) {
+            let field = |key: &str| data.get(key).map(|value| String::from_utf8_lossy(&value.0).trim().to_owned());
+            if field("project").as_ref() == Some(&self.name) {
+                self.rules.source_repos.extend(field("url"));
+            }
         }
-        if let Some(source) = app.spec.source.as_ref().filter(|it| !self.permits_repository(&it.repo_url)) {
-            let url = without_password(&source.repo_url);
+        Ok(())
+    }
+
+    fn admit(&self, app: &Application) -> Result<(), String> {
+        let project = &self.name;
+        if let Some(source) = app.spec.source.as_ref().filter(|it| !self.rules.permits_repository(&it.repo_url)) {
+            let url = without_login(&source.repo_url);
             return Err(format!("application repo {url} is not permitted in project '{project}'"));
         }
         let namespace = &app.spec.destination.namespace;
@@ -121,21 +133,18 @@ impl Project {
         }
     }
 
-    pub fn permits_repository(&self, url: &str) -> bool {
-        self.rules.permits_repository(url)
-    }
-
     /// The fields that limit Applications in ways that furrow doesn't enforce.
     pub fn further_limits(&self) -> Vec<&'static str> {
         self.rules.further_limits()
     }
 }
 
-fn without_password(url: &str) -> String {
-    match url::Url::parse(url) {
-        Ok(mut parsed) if parsed.password().is_some() => {
-            parsed.set_password(None).map(|()| parsed.into()).unwrap_or_default()
-        }
-        _ => url.to_owned(),
-    }
+fn unreadable(name: &str, error: &kube::Error) -> Complaint {
+    Complaint::unknown(format!("project {name} can't be read: {error}"))
+}
+
+/// In an HTTP(S) URL the user alone may be a token.
+fn without_login(url: &str) -> String {
+    Location::parse(url)
+        .map_or_else(|_| "(not a valid URL)".into(), |it| if it.login.is_some() { it.url() } else { url.into() })
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{LOCAL_NAME, LOCAL_SERVER, glob, normalize_url};
 use crate::argo::application::Destination;
 use crate::argo::render::is_set;
+use crate::argo::repository::Location;
 
 const FURTHER_LIMITS: [&str; 5] = [
     "syncWindows",
@@ -42,12 +43,15 @@ struct Kind {
 
 impl Rules {
     pub fn permits_repository(&self, url: &str) -> bool {
-        let url = normalize_url(url);
-        let hits = |pattern: &str| {
-            pattern == "*" || glob::compile(&normalize_url(pattern), true).is_some_and(|glob| glob.is_match(&url))
+        let hits = |pattern: &str, url: &str| {
+            pattern == "*"
+                || glob::compile(&normalize_url(pattern), true).is_some_and(|it| it.is_match(&normalize_url(url)))
         };
-        let is_vetoed = self.source_repos.iter().filter_map(|it| it.strip_prefix('!')).any(hits);
-        !is_vetoed && self.source_repos.iter().any(|it| it.starts_with('!') || hits(it))
+        // A login, a default port or a final slash leads to the same repository, so none gets past a veto.
+        let plain = Location::parse(url).map_or_else(|_| url.to_owned(), |location| location.url());
+        let mut vetoes = self.source_repos.iter().filter_map(|it| it.strip_prefix('!'));
+        let is_vetoed = vetoes.any(|veto| hits(veto, url) || hits(veto, plain.trim_end_matches('/')));
+        !is_vetoed && self.source_repos.iter().any(|it| it.starts_with('!') || hits(it, url))
     }
 
     pub fn permits_applications_in(&self, namespace: &str) -> bool {

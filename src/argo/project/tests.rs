@@ -43,7 +43,11 @@ fn matches_repositories() {
         (json!(["*", "!git@example.com:team/*"]), false),
     ] {
         let project = project(json!({"sourceRepos": patterns}));
-        assert_eq!(project.permits_repository("git@Example.com:team/infra.git"), expected, "{patterns}");
+        assert_eq!(project.rules.permits_repository("git@Example.com:team/infra.git"), expected, "{patterns}");
+    }
+    let rules = project(json!({"sourceRepos": ["!https://example.com/secret"]})).rules;
+    for url in ["https://me@example.com/secret", "https://example.com:443/secret", "https://example.com/secret.git/"] {
+        assert!(!rules.permits_repository(url), "{url}");
     }
 }
 
@@ -67,13 +71,17 @@ fn checks_kinds_and_their_namespaces() {
 
 #[test]
 fn admits_by_namespace_source_and_destination() {
-    let admit = |spec| project(spec).admit("argocd", &app(json!({})));
-    assert!(admit(json!({})).unwrap_err().contains("in namespace 'apps'"));
+    for (patterns, expected) in
+        [(json!([]), false), (json!(["/^ap+s$/"]), true), (json!(["a*"]), true), (json!(["b*"]), false)]
+    {
+        assert_eq!(project(json!({"sourceNamespaces": patterns})).rules.permits_applications_in("apps"), expected);
+    }
+    let admit = |spec| project(spec).admit(&app(json!({})));
     assert_eq!(
-        admit(json!({"sourceNamespaces": ["/^ap+s$/"]})).unwrap_err(),
-        "application repo https://me@example.com/a is not permitted in project 'team'"
+        admit(json!({})).unwrap_err(),
+        "application repo https://example.com/a is not permitted in project 'team'"
     );
-    let mut spec = json!({"sourceNamespaces": ["a*"], "sourceRepos": ["*"]});
+    let mut spec = json!({"sourceRepos": ["*"]});
     assert!(admit(spec.clone()).unwrap_err().contains("allowed destinations"));
     spec["destinations"] = json!([{"server": LOCAL_SERVER, "namespace": "dev"}]);
     assert_eq!(admit(spec), Ok(()));

@@ -3,13 +3,15 @@
 use regex::Regex;
 use serde_json::Value;
 
-use super::manifests::{Collector, broken};
-use super::{is_set, tree};
+use super::manifests::Collector;
+use super::{File, Files, is_set, kustomization, tree};
 use crate::argo::application::Complaint;
 use crate::argo::project::glob;
 use crate::yaml;
 
 const SKIP_MARKER: &str = "+argocd:skip-file-rendering";
+const OBJECT_KEYS: [&str; 6] = ["apiVersion", "kind", "metadata", "spec", "data", "items"];
+pub const SUBMODULES: &str = ".gitmodules";
 
 pub fn is_manifest(path: &str) -> bool {
     [".yaml", ".yml", ".json"].iter().any(|ending| path.ends_with(ending))
@@ -20,6 +22,15 @@ pub fn collect(collector: &mut Collector, folder: &str, options: &Value) -> Resu
         return Err(Complaint::invalid_spec("jsonnet (spec.source.directory.jsonnet) is not supported"));
     }
     let (include, exclude) = (pattern(options, "include")?, pattern(options, "exclude")?);
+    // Argo CD reads them, so to go on without would prune what they hold.
+    for path in submodules(collector.files).iter().filter(|_| options["recurse"] == true) {
+        let Some(relative) = path.strip_prefix(&tree::join(folder, "")) else { continue };
+        if !exclude.as_ref().is_some_and(|glob| glob.is_match(&format!("{relative}/"))) {
+            return Err(Complaint::invalid_spec(format!(
+                "{path} is a submodule, which furrow doesn't fetch: add {relative}/* to spec.source.directory.exclude"
+            )));
+        }
+    }
     for (path, relative) in tree::below(collector.files, folder) {
         let is_chosen = (options["recurse"] == true || !relative.contains('/'))
             && include.as_ref().is_none_or(|glob| glob.is_match(relative))
@@ -41,17 +52,44 @@ fn collect_file(collector: &mut Collector, path: &str) -> Result<(), Complaint> 
     if text.contains(SKIP_MARKER) {
         return Ok(());
     }
-    let keys = ["apiVersion", "kind", "metadata"];
-    let looks_like_manifest =
-        keys.iter().all(|key| [":", "\""].iter().any(|end| text.contains(&format!("{key}{end}"))));
-    let before = collector.objects.len();
-    match decoded.and_then(|text| collector.add(path, &text)) {
-        Err(problem) if problem.is_limit || looks_like_manifest || collector.objects.len() > before => {
-            Err(broken(path, &problem))
-        }
-        // Such as a file of values.
-        _ => Ok(()),
+    // Argo CD skips more. But what is skipped by mistake is pruned, so a file must parse and be plainly something else.
+    let documents = decoded.and_then(|text| collector.read(path, &text)).map_err(|it| unskippable(path, &it))?;
+    let is_other = |(_, document): &(usize, Value)| kustomization::is_one(path, document) || is_data(document);
+    if documents.iter().all(is_other) {
+        return Ok(());
     }
+    collector.add(path, documents).map_err(|problem| unskippable(path, &problem))
+}
+
+/// Such as a file of values. A lone string is not: that is how a pointer or a ciphertext reads.
+fn is_data(document: &Value) -> bool {
+    match document {
+        Value::Array(items) => items.iter().filter(|item| item.is_object()).all(is_data),
+        Value::Object(fields) => {
+            let has = |key: &&str| fields.keys().any(|given| given.eq_ignore_ascii_case(key));
+            OBJECT_KEYS.into_iter().filter(has).count() < 2 && fields.values().all(|value| !is_object(value))
+        }
+        _ => false,
+    }
+}
+
+/// A stray line above an indented manifest makes it a field.
+fn is_object(value: &Value) -> bool {
+    OBJECT_KEYS[..3].iter().all(|key| value.get(key).is_some())
+}
+
+fn unskippable(path: &str, problem: &yaml::Problem) -> Complaint {
+    Complaint::comparison(format!("{path}: {problem}. If it is no manifest, add it to spec.source.directory.exclude"))
+}
+
+/// The paths in `.gitmodules`.
+fn submodules(files: &Files) -> Vec<String> {
+    let Some(File::Content(bytes)) = files.get(SUBMODULES) else { return Vec::new() };
+    let path = |line: &str| {
+        let (_, value) = line.split_once('=').filter(|(key, _)| key.trim().eq_ignore_ascii_case("path"))?;
+        Some(value.trim().trim_matches('"').to_owned())
+    };
+    String::from_utf8_lossy(bytes).lines().filter_map(path).collect()
 }
 
 fn pattern(options: &Value, field: &str) -> Result<Option<Regex>, Complaint> {

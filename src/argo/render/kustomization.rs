@@ -17,6 +17,15 @@ pub fn find(files: &Files, folder: &str) -> Option<String> {
     NAMES.iter().map(|name| tree::join(folder, name)).find(|path| files.contains_key(path))
 }
 
+pub fn is_named_so(path: &str) -> bool {
+    NAMES.contains(&tree::file_name(path))
+}
+
+/// Flux's kind of that name is an object, and has a spec.
+pub fn is_one(path: &str, document: &Value) -> bool {
+    is_named_so(path) && document["spec"].is_null()
+}
+
 pub fn collect(collector: &mut Collector, folder: &str) -> Result<(), Complaint> {
     visit(collector, folder, &mut BTreeSet::from([folder.to_owned()]), 0)
 }
@@ -48,7 +57,8 @@ fn visit(collector: &mut Collector, folder: &str, seen: &mut BTreeSet<String>, d
             visit(collector, &target, seen, depth + 1)?;
         } else {
             let text = yaml::decode(collector.content(&target)?);
-            text.and_then(|text| collector.add(&target, &text)).map_err(|problem| broken(&target, &problem))?;
+            let documents = text.and_then(|text| collector.read(&target, &text));
+            documents.and_then(|it| collector.add(&target, it)).map_err(|problem| broken(&target, &problem))?;
         }
     }
     Ok(())

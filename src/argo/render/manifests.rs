@@ -32,24 +32,27 @@ impl<'a> Collector<'a> {
                 }
                 "exceeded max combined manifest file size of 10 MB"
             }
-            Some(_) => "the file is too large, or doesn't end in .yaml, .yml or .json",
+            Some(_) => "the file is too large, or was not read: end its name in .yaml",
             None => "no such file",
         };
         Err(Complaint::comparison(format!("{path}: {fault}")))
     }
 
-    pub fn add(&mut self, path: &str, text: &str) -> Result<(), Problem> {
-        // The YAML reader bounds memory, so it sees JSON first, and JSON's own parser then has the say.
-        let is_json = path.ends_with(".json");
-        let without_surrogates = is_json.then(|| text.replace("\\ud", "\\u0").replace("\\uD", "\\u0"));
-        for document in self.reader.documents(without_surrogates.as_deref().unwrap_or(text)) {
-            let (line, mut value) = document?;
-            if is_json {
-                value = serde_json::from_str(text).map_err(|error| Problem::new(error.line(), "not valid JSON"))?;
-            }
-            flatten(value, path, &mut self.objects).map_err(|reason| Problem::new(line, reason))?;
+    /// The documents of a file, each with its line.
+    pub fn read(&self, path: &str, text: &str) -> Result<Vec<(usize, Value)>, Problem> {
+        if !path.ends_with(".json") {
+            return self.reader.documents(text).collect();
         }
-        Ok(())
+        // The YAML reader bounds memory, so it sees JSON first, and JSON's own parser then has the say.
+        let without_surrogates = text.replace("\\ud", "\\u0").replace("\\uD", "\\u0");
+        let as_json = || serde_json::from_str(text).map_err(|error| Problem::new(error.line(), "not valid JSON"));
+        self.reader.documents(&without_surrogates).map(|document| Ok((document?.0, as_json()?))).collect()
+    }
+
+    pub fn add(&mut self, path: &str, documents: Vec<(usize, Value)>) -> Result<(), Problem> {
+        documents.into_iter().try_for_each(|(line, document)| {
+            flatten(document, path, &mut self.objects).map_err(|reason| Problem::new(line, reason))
+        })
     }
 }
 

@@ -7,11 +7,12 @@ mod manifests;
 mod tests;
 mod tree;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
 use super::application::{Complaint, Source};
+pub use directory::SUBMODULES;
 use manifests::Collector;
 
 /// The most that is read for one Application, in bytes.
@@ -43,13 +44,27 @@ pub struct Manifest {
 
 /// Whether rendering may need the file's content.
 pub fn is_wanted(path: &str) -> bool {
-    directory::is_manifest(path) || path.rsplit('/').next() == Some("Kustomization")
+    directory::is_manifest(path) || kustomization::is_named_so(path) || path == SUBMODULES
+}
+
+/// Tells whether a link or a kustomization among `files` may lead to a file, whatever its name ends in.
+pub fn mentions(files: &Files) -> impl Fn(&str) -> bool + use<> {
+    let texts = files.iter().filter_map(|(path, file)| match file {
+        File::Link(target) if is_wanted(path) => Some(target.clone()),
+        File::Content(bytes) if kustomization::is_named_so(path) => crate::yaml::decode(bytes).ok(),
+        _ => None,
+    });
+    let mut names = BTreeSet::new();
+    for text in texts {
+        names.extend(text.split(|it: char| it.is_whitespace() || "/\"',[]".contains(it)).map(str::to_owned));
+    }
+    move |path| names.contains(tree::file_name(path))
 }
 
 pub fn render(files: &Files, source: &Source) -> Result<Rendered, Complaint> {
     let unsupported = |what: &str| Err(Complaint::invalid_spec(format!("{what} is not supported")));
-    let blocks = [("Helm", &source.helm), ("Kustomize", &source.kustomize), ("Plugin", &source.plugin)];
-    let blocks = blocks.into_iter().chain([("Directory", &source.directory)]);
+    let blocks = [("Kustomize", &source.kustomize), ("Helm", &source.helm), ("Directory", &source.directory)];
+    let blocks = blocks.into_iter().chain([("Plugin", &source.plugin)]);
     let explicit: Vec<_> = blocks.filter(|(_, block)| block.as_ref().is_some_and(is_set)).map(|it| it.0).collect();
     match explicit[..] {
         [] | ["Directory"] => {}

@@ -35,6 +35,7 @@ fn follows_the_directory_options() {
         ("app/notes.txt", File::Skipped),
         ("app/skip.yaml", text("# +argocd:skip-file-rendering\napiVersion: {{\nkind:\nmetadata:")),
         ("app/sub/d.yaml", text("kind: List\nitems: [{apiVersion: v1, kind: Secret, metadata: {name: d}}]")),
+        ("app/sub/kustomization.yaml", text("apiVersion: v1\nkind: Kustomization\nresources: [d.yaml]")),
         ("app/values.yaml", text("replicas: 2")),
         ("app2/c.yaml", object("c")),
     ];
@@ -57,6 +58,16 @@ fn fails_whole_for_one_bad_file() {
         ("app/x.yaml", text("apiVersion: v1\nkind: a: b\nmetadata:"), "ComparisonError app/x.yaml: line 2: mapping"),
         ("app/x.yaml", text("#\napiVersion: v1\nkind: A\nmetadata: {name: no}"), "line 2: the object's metadata.name"),
         ("app/x.json", text("{\"apiVersion\": 1,\n\"kind\": 1, \"metadata\": 1,}"), "line 2: not valid JSON"),
+        ("app/x.yaml", text("apiVersion: v1\nkind: A\nmetdata: {name: x}"), "line 1: the object's metadata.name"),
+        ("app/x.yaml", text("apiversion: v1\nKind: A\nMetadata: {name: x}"), "the object's apiVersion"),
+        ("app/x.yaml", text("apiVersion: v1\nkind: List\nitem: []"), "the object's metadata.name"),
+        ("app/x.yaml", text("a: 1\n---\napiVersion: v1\nkind: A\nmetadata: {name: x}"), "line 1: the object's"),
+        ("app/x.yaml", text("x:\n  apiVersion: v1\n  kind: A\n  metadata: {name: x}"), "the object's"),
+        ("app/x.yaml", text("- {apiVersion: v1, kind: A, metadata: {name: x}}"), "the object's"),
+        ("app/x.yaml", text(&"apiVersion: v1\nkind: A\nmetadata: {name: x}\n".repeat(2)), "is a --- missing"),
+        ("app/x.yaml", text("a: [1"), "add it to spec.source.directory.exclude"),
+        ("app/x.yaml", text("version https://git-lfs.github.com/spec/v1\noid sha256:0a\nsize 1\n"), "the object's"),
+        ("app/x.yaml", File::Content(b"\0GITCRYPT\0\xff".into()), "not valid UTF-8"),
         ("app/x.yaml", File::Link("../../x.yaml".into()), "outside the repository"),
         ("app/x.yaml", File::Link("x.yaml".into()), "loop"),
         ("app/x.yaml", File::Skipped, "too large"),
@@ -78,6 +89,7 @@ fn follows_lists_of_resources() {
         ("resources: [../../x]", "outside the repository"),
         ("resources: ['https://example.com/x']", "InvalidSpecError app/kustomization.yaml: remote resources"),
         ("namespace: x\nnamePrefix: p", "without namePrefix, namespace"),
+        ("resources: [a.yaml]\nresources: [../base]", "resources twice"),
         ("resources: a.yaml", "must be a list"),
     ] {
         let files = [
@@ -90,4 +102,13 @@ fn follows_lists_of_resources() {
         let outcome = outcome(&files, json!({}));
         assert!(outcome.contains(expected) && !outcome.contains("unlisted"), "{outcome}");
     }
+}
+
+#[test]
+fn a_submodule_that_would_be_read_must_be_excluded() {
+    let modules = text("[submodule \"a\"]\n\tpath = app/team\n[submodule \"b\"]\n\tpath = apple\n");
+    let files = [(".gitmodules", modules), ("app/a.yaml", object("a"))];
+    assert_eq!(outcome(&files, json!({})), "Directory a");
+    assert!(outcome(&files, json!({"directory": {"recurse": true}})).contains("app/team is a submodule"));
+    assert_eq!(outcome(&files, json!({"directory": {"recurse": true, "exclude": "team/*"}})), "Directory a");
 }

@@ -8,6 +8,10 @@ pub fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
 }
 
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
 /// Each file at any depth in the folder: its path, and its path from the folder.
 pub fn below<'a>(files: &'a Files, folder: &str) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
     let prefix = join(folder, "");

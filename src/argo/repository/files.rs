@@ -29,7 +29,7 @@ pub fn read(tar: &fs::File, folder: &str) -> io::Result<Files> {
             (EntryType::Regular, _) => File::Skipped,
             _ => continue,
         };
-        if matches!(file, File::Skipped) && render::is_wanted(&path) && entry.size() <= render::LARGEST {
+        if matches!(file, File::Skipped) && entry.size() <= render::LARGEST {
             stored.push(Stored { path: path.clone(), offset: entry.raw_file_position(), size: entry.size() });
         }
         files.insert(path, file);
@@ -37,16 +37,23 @@ pub fn read(tar: &fs::File, folder: &str) -> io::Result<Files> {
     let folder: PathBuf = Path::new(folder).components().filter(|step| *step != Component::CurDir).collect();
     stored.sort_by_cached_key(|file| {
         let path = Path::new(&file.path);
-        (folder.ancestors().position(|above| path.starts_with(above)), path.iter().count(), file.size)
+        let distance = folder.ancestors().position(|above| path.starts_with(above));
+        (file.path != render::SUBMODULES, distance, path.iter().count(), file.size)
     });
     let mut room = MOST_BYTES;
-    for Stored { path, offset, size } in stored {
-        let Some(left) = room.checked_sub(size) else { continue };
-        room = left;
-        let mut content = vec![0; size as usize];
-        tar.read_exact_at(&mut content, offset)?;
-        files.insert(path, File::Content(content));
-    }
+    let mut load = |files: &mut Files, is_chosen: &dyn Fn(&str) -> bool| {
+        for Stored { path, offset, size } in stored.iter().filter(|file| is_chosen(&file.path)) {
+            let Some(left) = room.checked_sub(*size) else { continue };
+            room = left;
+            let mut content = vec![0; *size as usize];
+            tar.read_exact_at(&mut content, *offset)?;
+            files.insert(path.clone(), File::Content(content));
+        }
+        io::Result::Ok(())
+    };
+    load(&mut files, &render::is_wanted)?;
+    let is_mentioned = render::mentions(&files);
+    load(&mut files, &|path| !render::is_wanted(path) && is_mentioned(path))?;
     Ok(files)
 }
 

@@ -1,14 +1,16 @@
-//! Deletes an Application's objects before the Application. It needs neither the repository nor the project.
+//! Deletes an Application's objects before the Application. It needs the project, and not the repository.
 
 use kube::ResourceExt;
 use serde_json::json;
 
 use super::compare::{self, Resource, Standing};
+use super::objects::Address;
 use super::operation::{Phase, State};
 use super::status::{self, Stored};
-use super::{Shared, removal, tracking};
-use crate::argo::application::Complaint;
+use super::{Shared, desired, removal, tracking};
+use crate::argo::application::{Application, Complaint};
 use crate::argo::health::Status;
+use crate::argo::project::{self, Project};
 use crate::events::Notice;
 use crate::object_key::ObjectKey;
 
@@ -23,7 +25,7 @@ pub async fn advance(shared: &Shared<'_>, stored: &mut Stored<'_>) -> kube::Resu
     let options = &stored.raw.data["spec"]["syncPolicy"]["syncOptions"];
     let options: Vec<String> = serde_json::from_value(options.clone()).unwrap_or_default();
     let mut next = stored.draft();
-    let owned = compare::owned(shared, &ObjectKey::of(&stored.raw.metadata), Standing::Unknown, |_| true).await;
+    let owned = deletable(shared, stored, &options).await;
     let result = match &owned {
         Ok(owned) => {
             let doomed: Vec<&Resource> = owned.iter().filter(|resource| !is_kept(resource, &options)).collect();
@@ -43,6 +45,26 @@ pub async fn advance(shared: &Shared<'_>, stored: &mut Stored<'_>) -> kube::Resu
     }
     next["operation"] = json!(null);
     stored.write(next).await
+}
+
+/// As in Argo CD, what the project doesn't permit is left. A tracking id alone may be a namesake's from before.
+async fn deletable(shared: &Shared<'_>, stored: &Stored<'_>, options: &[String]) -> Result<Vec<Resource>, String> {
+    let mut owned = compare::owned(shared, &ObjectKey::of(&stored.raw.metadata), Standing::Unknown, |_| true).await?;
+    if owned.iter().all(|resource| is_kept(resource, options)) {
+        return Ok(owned);
+    }
+    let project = async {
+        let app = Application::read(stored.raw.clone())?;
+        project::check_cluster(&app)?;
+        desired::check_guards(options.iter().map(String::as_str)).map_err(Complaint::invalid_spec)?;
+        Project::of(&shared.context.client, &shared.context.args.argo_namespace, &app).await
+    };
+    let project =
+        project.await.map_err(|why| format!("{why}. Mend that, or remove the finalizer to keep the objects"))?;
+    owned.retain(|Resource { at: Address { id, .. }, .. }| {
+        project.permits(&id.kind.group, &id.kind.kind, id.namespace(), &id.name).is_ok()
+    });
+    Ok(owned)
 }
 
 fn is_kept(resource: &Resource, options: &[String]) -> bool {

@@ -153,12 +153,11 @@ pub async fn why_taken(
     if kinds::is_furrows_own(&id.kind, live) {
         return Ok(Some(format!("{id} is one that furrow keeps itself")));
     }
-    // A generated source has its Application's name.
-    if live["metadata"]["labels"].get(generated::LABEL).is_some()
-        && id.kind.kind == generated::KIND
-        && id.name != app.name
-    {
-        return Ok(Some(format!("{id} was generated for another Application")));
+    if id.kind.kind == generated::KIND && live["metadata"]["labels"].get(generated::LABEL).is_some() {
+        let made_for = shared.generator.made_for(&ObjectKey::new(&id.namespace, &id.name)).await;
+        if let Some(owner) = made_for.map_err(|complaint| complaint.message)?.filter(|owner| owner != app) {
+            return Ok(Some(format!("{id} was generated for Application {owner}")));
+        }
     }
     let label = &live["metadata"]["labels"][INSTANCE_LABEL];
     let label = label.as_str().filter(|_| *label != target.object["metadata"]["labels"][INSTANCE_LABEL]);

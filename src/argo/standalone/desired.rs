@@ -59,9 +59,26 @@ pub async fn admit<'a>(shared: &Shared<'_>, app: &'a Application) -> Result<(&'a
     Ok((source, project))
 }
 
-pub fn check_options<'a>(mut options: impl Iterator<Item = &'a str>) -> Result<(), String> {
-    let refused = options.find(|option| REFUSED_OPTIONS.contains(option));
-    refused.map_or(Ok(()), |option| Err(format!("furrow does not support the sync option {option}")))
+pub fn check_options<'a>(options: impl Iterator<Item = &'a str>) -> Result<(), String> {
+    let options: Vec<&str> = options.collect();
+    match options.iter().find(|option| REFUSED_OPTIONS.contains(option)) {
+        Some(option) => Err(format!("furrow does not support the sync option {option}")),
+        None => check_guards(options.into_iter()),
+    }
+}
+
+/// Argo CD ignores `Prune=False`, and deletes what that was to keep.
+pub fn check_guards<'a>(options: impl Iterator<Item = &'a str>) -> Result<(), String> {
+    for (given, value) in options.filter_map(|option| option.split_once('=')) {
+        if let Some(name) = ["Prune", "Delete"].into_iter().find(|name| name.eq_ignore_ascii_case(given.trim()))
+            && (given != name || !["true", "false", "confirm"].contains(&value))
+        {
+            return Err(format!(
+                "the sync option {given}={value} would be ignored: write {name}=false or {name}=confirm"
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Fetches and renders, unless the source is still at `known`.

@@ -30,7 +30,8 @@ const FIRST: [&str; 9] = [
     "RoleBinding",
 ];
 
-const OWN_SECRET_PREFIXES: [&str; 7] = [
+const OWN_SECRET_PREFIXES: [&str; 8] = [
+    "furrow-generated-",
     "furrow-ledger-",
     "furrow-journal-",
     "furrow-state-",

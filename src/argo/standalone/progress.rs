@@ -64,6 +64,13 @@ async fn attempt(
     if request.sync_options.is_empty() {
         request.sync_options = app.spec.sync_policy.sync_options.clone();
     }
+    // What the spec guards now holds for an operation that was asked for before, or with options of its own.
+    let policy = &app.spec.sync_policy;
+    let guards = policy.sync_options.iter().filter(|it| ["Prune=false", "Prune=confirm"].contains(&it.as_str()));
+    request.sync_options = guards.cloned().chain(request.sync_options).collect();
+    if state.is_automated() {
+        request.prune &= policy.automated.as_ref().is_some_and(|it| it.prune && it.enabled != Some(false));
+    }
     desired::check_options(request.sync_options.iter().map(String::as_str)).map_err(Complaint::invalid_spec)?;
     let (raw_source, wanted) = match &state.sync_result {
         Some(result) => (&result.source, &result.revision),
@@ -82,7 +89,8 @@ async fn attempt(
     let desired = desired::prepare(shared, &synced, &project, &revision)?;
     let resources = compare::compare(shared, &synced, &project, &desired, &mut memory.in_sync).await?;
     let (project, request, desired, resources) = (&project, &request, &desired, resources.as_slice());
-    let attempt = Attempt { shared, app: &synced, project, request, desired, resources, started_at: state.started_at };
+    let (is_of_spec, started_at) = (app.spec.source.as_ref() == Some(source), state.started_at);
+    let attempt = Attempt { shared, app: &synced, project, request, desired, resources, is_of_spec, started_at };
     Ok(attempt.advance(result).await)
 }
 

@@ -80,7 +80,7 @@ pub async fn reconcile(shared: &Shared<'_>, stored: &mut Stored<'_>, memory: &mu
             status["sync"] = json!({"status": "Unknown", "comparedTo": compared_to});
             let owned = compare::owned(shared, &ObjectKey::of(&stored.raw.metadata), Standing::Unknown, |_| true).await;
             let owned = owned.unwrap_or_default();
-            let is_unknown = owned.is_empty() || complaint.kind == "InvalidSpecError";
+            let is_unknown = owned.is_empty() || complaint.kind != "ComparisonError";
             status::set_resources(status, &owned, is_unknown.then_some(Status::Unknown));
             wait = wait.min(LOOK_AGAIN);
             vec![complaint]

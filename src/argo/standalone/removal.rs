@@ -9,9 +9,15 @@ use super::tracking::{self, SYNC_OPTIONS};
 use crate::text;
 
 const APPROVED: &str = "argocd.argoproj.io/deletion-approved";
+/// Under Flamingo it was Flux that pruned, so this is how its users have guarded their objects.
+const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 
 /// The value of the sync option `Prune` or `Delete`: the object's own, or else the Application's.
 pub fn option<'a>(resource: &'a Resource, name: &str, app_wide: &'a [String]) -> Option<&'a str> {
+    let marks = resource.live.iter().flat_map(|live| ["annotations", "labels"].map(|it| &live["metadata"][it]));
+    if marks.filter_map(|marks| marks[FLUX_PRUNE].as_str()).any(|value| value.eq_ignore_ascii_case("disabled")) {
+        return Some("false");
+    }
     let own = resource.live.iter().flat_map(|live| tracking::listed(live, SYNC_OPTIONS));
     own.chain(app_wide.iter().map(String::as_str)).find_map(|option| option.strip_prefix(name)?.strip_prefix('='))
 }

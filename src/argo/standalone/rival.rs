@@ -40,8 +40,8 @@ async fn stand_back(context: &Context) {
             Ok(None) => return,
             Ok(Some(rival)) => {
                 let complaint = format!(
-                    "Argo CD's application controller is running ({rival}). To work beside it, run furrow with \
-                     --argo companion"
+                    "Argo CD's application controller is running ({rival}). Scale it to 0, or run furrow beside it \
+                     with --argo companion"
                 );
                 told.retain(|_, at| at.elapsed() < TELL_EVERY);
                 let listed = applications(context, None).list(&ListParams::default()).await;
@@ -75,15 +75,15 @@ async fn look(context: &Context) -> kube::Result<Option<String>> {
         [ApiResource::erase::<StatefulSet>(&()), ApiResource::erase::<Deployment>(&()), ApiResource::erase::<Pod>(&())]
     {
         let api = Api::<DynamicObject>::namespaced_with(context.client.clone(), namespace, &kind);
-        if let Some(live) = api.list(&ListParams::default().labels(SELECTOR)).await?.into_iter().find(is_ready) {
-            return Ok(Some(format!("{} {namespace}/{} is ready", kind.kind, live.name_any())));
+        if let Some(live) = api.list(&ListParams::default().labels(SELECTOR)).await?.into_iter().find(is_meant_to_run) {
+            return Ok(Some(format!("{} {namespace}/{}", kind.kind, live.name_any())));
         }
     }
     Ok(None)
 }
 
-fn is_ready(object: &DynamicObject) -> bool {
-    let status = &object.data["status"];
-    let mut conditions = status["conditions"].as_array().into_iter().flatten();
-    status["readyReplicas"].as_i64() > Some(0) || conditions.any(|it| it["type"] == "Ready" && it["status"] == "True")
+/// Readiness doesn't count, or furrow would take over and prune each time that Argo's controller restarts.
+fn is_meant_to_run(object: &DynamicObject) -> bool {
+    object.data["spec"]["replicas"] != 0
+        && !matches!(object.data["status"]["phase"].as_str(), Some("Succeeded" | "Failed"))
 }

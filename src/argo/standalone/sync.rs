@@ -33,6 +33,8 @@ pub struct Attempt<'a> {
     pub desired: &'a Desired,
     /// As `compare` gives them for `desired`.
     pub resources: &'a [Resource],
+    /// The operation brings no other source than the spec's.
+    pub is_of_spec: bool,
     pub started_at: Timestamp,
 }
 
@@ -89,6 +91,10 @@ impl Attempt<'_> {
     }
 
     async fn generate(&self) -> Result<(), String> {
+        // Terraform objects would apply the other source's code, until the next comparison turned it back.
+        if !self.is_of_spec {
+            return Ok(());
+        }
         let names = compare::repositories(self.app, self.resources);
         self.shared.generator.ensure(self.app, self.project, &names).await.map_err(|complaint| complaint.message)
     }

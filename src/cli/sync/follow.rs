@@ -42,7 +42,7 @@ async fn follow(api: &Api<DynamicObject>, app: &mut DynamicObject) -> anyhow::Re
                 let message = &state(&next)["message"];
                 let is_news = !next.data["operation"].is_null() && *message != state(app)["message"];
                 if let Some(message) = message.as_str().filter(|message| is_news && !message.is_empty()) {
-                    eprintln!("{message}");
+                    eprintln!("{}", printable(message));
                 }
                 *app = next;
             }
@@ -84,6 +84,11 @@ async fn next_version(api: &Api<DynamicObject>, last: &DynamicObject) -> Option<
             Err(error) => eprintln!("Can't read the Application, and will try again: {}", api_error::describe(&error)),
         }
     }
+}
+
+/// A message quotes file names and a run's output, which must not steer the terminal.
+pub fn printable(message: &str) -> String {
+    message.replace(|letter: char| letter.is_control() && letter != '\n', " ")
 }
 
 pub fn state(app: &DynamicObject) -> &Value {

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::Value;
 
-use super::follow::state;
+use super::follow::{printable, state};
 
 const COLUMNS: [&str; 5] = ["kind", "namespace", "name", "status", "message"];
 
@@ -28,7 +28,7 @@ pub fn print(app: &DynamicObject) -> anyhow::Result<()> {
     }
     match text(&state["phase"]) {
         "Succeeded" => Ok(()),
-        "Failed" | "Error" => bail!("the sync failed: {}", text(&state["message"])),
+        "Failed" | "Error" => bail!("the sync failed: {}", printable(text(&state["message"]))),
         _ => bail!("the operation was withdrawn before it ended"),
     }
 }

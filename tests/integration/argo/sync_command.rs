@@ -103,6 +103,9 @@ fn it_syncs_prunes_and_goes_back_only_as_asked() {
     assert_eq!(output.status.code(), Some(1));
     assert_eq!(result(&String::from_utf8_lossy(&output.stdout), "Not_A_Name"), "SyncFailed");
     assert!(String::from_utf8_lossy(&output.stderr).contains("the sync failed"));
+    repo.commit(&[("flux/\u{1b}[2J.yaml", "a: [")]);
+    let error = app.sync(&[]).fails();
+    assert!(error.contains("flux/ [2J.yaml: line"), "{error:?}");
 }
 
 #[test]

@@ -180,6 +180,10 @@ fn a_companion_can_make_and_remove_a_source_with_its_own_rights() {
     let [argocd, team] = ["argocd", "team"].map(|name| Namespace::open(&target.cluster.kubeconfig(), name));
 
     argocd.apply(application(&repo));
+    // Argo CD's part.
+    let spec = application(&repo)["spec"].take();
+    let compared = json!({"source": spec["source"], "destination": spec["destination"]});
+    argocd.patch("Application", "kept", json!({"status": {"sync": {"status": "OutOfSync", "comparedTo": compared}}}));
     target.kubectl(&["create", "namespace", "team"]);
     team.wait_ready("GitRepository", "kept");
     argocd.patch("Application", "kept", json!({"metadata": {"finalizers": null}}));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{APP, App, FINALIZER, TRACKING_ID, WAVE, annotated, assert_ended, config_map, merged, secret};
+use super::{APP, App, FINALIZER, OPTIONS, TRACKING_ID, WAVE, annotated, assert_ended, config_map, merged, secret};
 use crate::argo::standalone;
 use crate::support::{Behaviour, Namespace, furrow};
 
@@ -54,6 +54,8 @@ fn one_object_that_may_not_be_applied_stops_them_all() {
         (service, "--argo-allow-kinds"),
         (annotated(config_map("hook", "x"), "argocd.argoproj.io/hook", "PreSync"), "hook"),
         (annotated(config_map("wave", "x"), WAVE, "first"), "not an integer"),
+        (annotated(config_map("dear", "x"), OPTIONS, "Prune=False"), "write Prune=false"),
+        (secret("furrow-generated-0", json!({})), "furrow keeps itself"),
         (config_map("../secrets/a", "x"), "not a valid name"),
         (secret("furrow-ledger-infra", json!({})), "furrow keeps itself"),
         (secret("furrow-identity", json!({})), "furrow keeps itself"),
@@ -148,13 +150,30 @@ fn an_application_in_a_tenants_namespace_needs_its_projects_leave() {
     let argocd = std::mem::replace(&mut app.argocd, Namespace::open(app.ns.kubeconfig(), &app.name));
     app.commit(&[&config_map("a", "x")]);
     app.create_automated(json!({}));
-    app.wait_condition("InvalidSpecError", "not permitted to use project");
-    let spec = json!({"sourceRepos": ["*"], "sourceNamespaces": [app.name], "destinations": [{"server": "*", "namespace": app.name}]});
+    app.wait_condition("UnknownError", "not permitted to use project");
+    let spec = json!({"sourceNamespaces": [app.name], "destinations": [{"server": "*", "namespace": app.name}]});
     argocd.apply(json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": {"name": app.name}, "spec": spec}));
     app.patch(json!({"spec": {"project": app.name}}));
+    app.wait_condition("InvalidSpecError", "application repo");
+    let own = secret(&app.name, json!({"url": app.repo.url(), "project": app.name}));
+    argocd.apply(merged(own, json!({"metadata": {"labels": {"argocd.argoproj.io/secret-type": "repository"}}})));
+    app.refresh();
     app.wait_state("Synced", "Healthy");
     let id = format!("{0}_{0}:/ConfigMap:{0}/a", app.name);
     assert_eq!(app.ns.get("ConfigMap", "a")["metadata"]["annotations"][TRACKING_ID], id);
+
+    // The source that was generated for its namesake in Argo's namespace is not its own.
+    let mut namesake = app.argocd.get(APP, &app.name);
+    (namesake["metadata"], namesake["status"]) = (json!({"name": app.name}), json!({}));
+    namesake["spec"]["source"]["path"] = json!("other");
+    namesake["spec"]["syncPolicy"]["syncOptions"] = json!(["FluxSubsystem=true", "AutoCreateFluxResources=true"]);
+    app.repo.commit(&[("other/b.yaml", &config_map("b", "x").to_string())]);
+    argocd.apply(namesake);
+    app.ns.wait_for("GitRepository", &app.name, "be generated", |_| true);
+    app.patch(json!({"spec": {"syncPolicy": {"automated": null}}}));
+    app.commit(&[&merged(app.source(), json!({"metadata": {"name": app.name}}))]);
+    assert_ended(&app.sync(json!({})), "Failed", "was generated for Application argocd/");
+    argocd.remove(APP, &app.name);
 }
 
 #[test]

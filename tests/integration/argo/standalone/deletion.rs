@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{APP, App, FINALIZER, OPTIONS, REFRESH, WAVE, annotated, assert_ended, config_map, named, secret};
+use super::{APP, App, FINALIZER, OPTIONS, REFRESH, WAVE, annotated, assert_ended, config_map, merged, named, secret};
 use crate::support::wait_until;
 
 /// Its destroy says that it has begun, and waits while the gate is shut.
@@ -48,7 +48,7 @@ fn assert_destroyed_first(app: &App) {
 #[test]
 fn a_cascade_destroys_the_infrastructure_before_source_and_secrets_go() {
     let app = deployed();
-    app.patch(json!({"spec": {"project": "gone", "source": {"path": "gone"}}}));
+    app.patch(json!({"spec": {"source": {"path": "gone"}}}));
     app.argocd.delete(APP, &app.name);
     assert_destroyed_first(&app);
     app.argocd.wait_gone(APP, &app.name);
@@ -73,6 +73,7 @@ fn a_cascade_keeps_what_asks_to_be_kept_and_waits_for_a_confirmation() {
     app.commit(&[
         &config_map("plain", "x"),
         &with("kept", "Delete=false"),
+        &annotated(config_map("fluxs", "x"), "kustomize.toolkit.fluxcd.io/prune", "disabled"),
         &with("dear", "Prune=false, Delete=confirm"),
     ]);
     app.create(json!({"metadata": {"finalizers": [format!("{FINALIZER}/background")]}}));
@@ -82,5 +83,50 @@ fn a_cascade_keeps_what_asks_to_be_kept_and_waits_for_a_confirmation() {
     assert!(app.word("plain").is_some());
     app.argocd.annotate(APP, &app.name, "argocd.argoproj.io/deletion-approved", &jiff::Timestamp::now().to_string());
     app.argocd.wait_gone(APP, &app.name);
-    assert_eq!(["plain", "kept", "dear"].map(|name| app.word(name).is_some()), [false, true, false]);
+    assert_eq!(["plain", "kept", "fluxs", "dear"].map(|name| app.word(name).is_some()), [false, true, true, false]);
+}
+
+#[test]
+fn a_cascade_deletes_only_what_the_project_permits_in_this_cluster() {
+    let app = App::new();
+    app.commit(&[&config_map("a", "x"), &secret("forbidden", json!({}))]);
+    app.create(json!({"metadata": {"finalizers": [FINALIZER]}}));
+    app.sync(json!({}));
+    app.patch(json!({"spec": {"project": app.name, "destination": {"server": "https://other.test"}}}));
+    app.argocd.delete(APP, &app.name);
+    app.wait_condition("DeletionError", "other.test");
+    app.patch(json!({"spec": {"destination": {"server": "https://kubernetes.default.svc"}}}));
+    app.wait_condition("DeletionError", "does not exist");
+    assert!(app.word("a").is_some());
+
+    app.argocd.apply(json!({
+        "apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": {"name": app.name},
+        "spec": {
+            "destinations": [{"server": "*", "namespace": "*"}],
+            "namespaceResourceBlacklist": [{"group": "", "kind": "Secret"}],
+        },
+    }));
+    app.argocd.wait_gone(APP, &app.name);
+    assert_eq!((app.word("a"), app.ns.try_get("Secret", "forbidden").is_some()), (None, true));
+}
+
+#[test]
+fn what_the_spec_guards_now_is_not_pruned_by_an_earlier_operation_or_one_with_its_own_options() {
+    let app = App::new();
+    let late = annotated(config_map("late", "x"), WAVE, "1");
+    app.commit(&[&config_map("dear", "x")]);
+    app.create_automated(json!({"prune": true}));
+    app.wait_state("Synced", "Healthy");
+    app.commit(&[&merged(app.source(), json!({"spec": {"suspend": true}})), &late]);
+    app.argocd.annotate(APP, &app.name, REFRESH, "normal");
+    app.wait_running("Suspended");
+    app.patch(json!({"spec": {"syncPolicy": {"automated": null}}}));
+    app.ns.patch("GitRepository", "code", json!({"spec": {"suspend": false}}));
+    assert_ended(&app.ended(), "Succeeded", "");
+    assert!(app.word("dear").is_some());
+
+    app.commit(&[&late]);
+    app.patch(json!({"spec": {"syncPolicy": {"syncOptions": ["FluxSubsystem=true", "Prune=false"]}}}));
+    assert_ended(&app.sync(json!({"prune": true, "syncOptions": ["ApplyOutOfSyncOnly=true"]})), "Succeeded", "");
+    assert!(app.word("dear").is_some());
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{APP, App, WAVE, annotated, assert_ended, config_map, items, merged};
 use crate::argo::install_argo;
-use crate::support::{Cluster, Namespace, Run, wait_until};
+use crate::support::{Cluster, Namespace, wait_until};
 
 const FLAGS: [&str; 3] = ["--argo=standalone", "--argo-interval=1s", "--argo-allow-kinds=Service"];
 
@@ -45,8 +45,8 @@ fn it_waits_for_the_crds_polls_survives_a_restart_and_stands_back_for_argo() {
     assert_eq!(version(), before);
 
     // A look-alike outside Argo's namespace doesn't count.
-    ready_controller(&app.ns);
-    ready_controller(&app.argocd);
+    starting_controller(&app.ns);
+    starting_controller(&app.argocd);
     let event = app.argocd.wait_event(APP, &app.name, "AnotherControllerIsRunning");
     assert!(event.message.contains("argocd/controller"), "{event:?}");
     app.commit(&[&late("last"), &service]);
@@ -59,14 +59,12 @@ fn it_waits_for_the_crds_polls_survives_a_restart_and_stands_back_for_argo() {
     wait_until("the commit was followed", || app.word("late").unwrap() == "last");
 }
 
-/// No kubelet runs here, so the pod's status is written by hand.
-fn ready_controller(ns: &Namespace) {
+/// No kubelet runs here, so the pod is never ready, as during a restart.
+fn starting_controller(ns: &Namespace) {
     ns.apply(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}));
     ns.apply(json!({
         "apiVersion": "v1", "kind": "Pod",
         "metadata": {"name": "controller", "labels": {"app.kubernetes.io/name": "argocd-application-controller"}},
         "spec": {"containers": [{"name": "main", "image": "argocd"}]},
     }));
-    let ready = json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}}).to_string();
-    ns.kubectl().args(["patch", "pod", "controller", "--subresource=status", "--type=merge", "-p", &ready]).succeeds();
 }

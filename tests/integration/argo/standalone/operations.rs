@@ -114,3 +114,21 @@ fn a_wave_waits_for_a_plan_to_be_approved() {
     assert_ended(&app.ended(), "Succeeded", "");
     assert!(app.note().is_some() && app.word("late").is_some());
 }
+
+#[test]
+fn an_operations_own_source_is_synced_and_leaves_the_generated_one_alone() {
+    let app = App::new();
+    app.commit(&[&config_map("a", "x")]);
+    let options = ["FluxSubsystem=true", "AutoCreateFluxResources=true"];
+    app.create(json!({"spec": {"syncPolicy": {"syncOptions": options}}}));
+    app.sync(json!({}));
+    let generation = || app.ns.get("GitRepository", &app.name)["metadata"]["generation"].take();
+    let before = generation();
+
+    let listed = config_map("b", "listed").to_string();
+    let second =
+        app.repo.commit(&[("other/kustomization.yaml", "resources: [b.manifest]"), ("other/b.manifest", &listed)]);
+    let source = json!({"repoURL": app.repo.url(), "targetRevision": second, "path": "other"});
+    assert_ended(&app.sync(json!({"source": source})), "Succeeded", "");
+    assert_eq!((app.word("b").unwrap().as_str(), generation()), ("listed", before));
+}
