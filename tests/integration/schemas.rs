@@ -1,14 +1,13 @@
 //! The CRDs against upstream's schemas, which are read from beside the checkout.
 
 use std::fs;
-use std::io::{self, Write};
 
 use furrow::api::{GitRepository, Terraform};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::argo::install_argo;
-use crate::support::{Cluster, Run, checkout, scratch};
+use crate::support::{Cluster, Run, scratch, upstream_schema};
 
 /// At least the length of the longest enum.
 const ROUNDS: usize = 4;
@@ -91,18 +90,13 @@ fn check<K: DeserializeOwned>(cluster: &Cluster, group: &str, kind: &str, versio
 
 #[test]
 fn the_crds_accept_and_keep_every_property_of_upstreams() {
-    let folder = checkout().join("../shared/reference/schemas");
-    if !folder.exists() {
-        // Past the harness, which hides what a passing test prints.
-        writeln!(io::stderr(), "\nNOT RUN: no upstream schemas in {} to check the CRDs against", folder.display())
-            .unwrap();
-        return;
-    }
-    let read = |name| serde_json::from_slice(&fs::read(folder.join(name)).unwrap()).unwrap();
+    let schemas = ["terraform.json", "gitrepository.json", "application.json", "appproject.json"]
+        .map(|name| upstream_schema(name, "the check of the CRDs against upstream's"));
+    let [Some(terraform), Some(repository), Some(application), Some(project)] = schemas else { return };
     let cluster = Cluster::without_controller();
-    check::<Terraform>(&cluster, "infra.contrib.fluxcd.io", "Terraform", &read("terraform.json"));
-    check::<GitRepository>(&cluster, "source.toolkit.fluxcd.io", "GitRepository", &read("gitrepository.json"));
+    check::<Terraform>(&cluster, "infra.contrib.fluxcd.io", "Terraform", &terraform);
+    check::<GitRepository>(&cluster, "source.toolkit.fluxcd.io", "GitRepository", &repository);
     install_argo(&cluster);
-    check::<Value>(&cluster, "argoproj.io", "Application", &read("application.json"));
-    check::<Value>(&cluster, "argoproj.io", "AppProject", &read("appproject.json"));
+    check::<Value>(&cluster, "argoproj.io", "Application", &application);
+    check::<Value>(&cluster, "argoproj.io", "AppProject", &project);
 }

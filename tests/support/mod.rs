@@ -23,6 +23,7 @@ mod net;
 mod object;
 mod process;
 mod tools;
+mod upstream;
 mod wait;
 mod web;
 
@@ -41,5 +42,6 @@ pub use object::{Condition, Event, condition, is_ready};
 pub use process::{Daemon, Run, is_running, scratch, send_signal};
 pub use rustix::process::Signal;
 pub use tools::{checkout, furrow, kubectl, tofu, tool, tools_dir};
+pub use upstream::upstream_schema;
 pub use wait::{TIMEOUT, eventually, eventually_within, wait_until};
 pub use web::{HttpBackend, Scripted, Web};

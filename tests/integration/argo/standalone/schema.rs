@@ -1,13 +1,10 @@
 //! Checks every version of an Application against Argo CD's schema, which is read from beside the checkout.
 
-use std::fs;
-use std::io::{self, Write};
-
 use serde_json::Value;
 use tempfile::TempDir;
 
 use super::{APP, App, items};
-use crate::support::{Daemon, Run, checkout, eventually, scratch};
+use crate::support::{Daemon, Run, eventually, scratch, upstream_schema};
 
 pub struct Recorder {
     watch: Daemon,
@@ -38,13 +35,9 @@ impl Recorder {
             let versions: Vec<_> = events.map(|mut it| it["object"].take()).collect();
             versions.iter().any(|version| version["metadata"]["resourceVersion"] == present).then_some(versions)
         });
-        let file = checkout().join("../shared/reference/schemas/application.json");
-        let Ok(text) = fs::read(&file) else {
-            // Past the harness, which hides what a passing test prints.
-            writeln!(io::stderr(), "\nNOT RUN: no schema at {} to check statuses against", file.display()).unwrap();
+        let Some(schema) = upstream_schema("application.json", "the check of statuses against Argo CD's schema") else {
             return versions;
         };
-        let schema: Value = serde_json::from_slice(&text).unwrap();
         for field in ["status", "operation"] {
             for value in versions.iter().filter_map(|version| version.get(field)) {
                 assert_valid(value, &schema["v1alpha1"]["properties"][field], field);
