@@ -215,7 +215,7 @@ impl<'a> Session<'a> {
             return Some(format!("the Secret's `known_hosts` doesn't trust the key {key} for this server"));
         }
         let hint = match self.login {
-            _ if error.code() == ErrorCode::Certificate => {
+            _ if error.code() == ErrorCode::Certificate || says("SSL certificate is invalid") => {
                 "a private authority's certificate goes in the Secret's `ca.crt`"
             }
             _ if says("proxy authentication") => "check the `username` and `password` of spec.proxySecretRef",

@@ -52,7 +52,7 @@ fn https_trusts_only_the_secrets_authority() {
     let [repo, other] = [(); 2].map(|()| Repo::http_with(HttpOptions { tls: true, ..Default::default() }));
     repo.commit(&[("main.tf", "")]);
     apply(&ns, &repo.url(), json!({}));
-    ns.wait_failed(KIND, NAME, "certificate is invalid");
+    ns.wait_failed(KIND, NAME, "certificate is invalid: a private authority's certificate goes in the Secret");
 
     ns.apply_secret("git", &[("ca.crt", repo.http_server().certificate())]);
     apply(&ns, &repo.url(), with_secret());
