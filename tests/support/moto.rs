@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr, TcpStream};
+use std::time::Duration;
 
 use tempfile::TempDir;
 use url::form_urlencoded;
@@ -28,6 +29,9 @@ pub struct Instance {
 }
 
 impl Moto {
+    /// For a wait on several runs of the AWS provider, each of which takes seconds of a core just to start.
+    pub const PATIENCE: Duration = Duration::from_secs(360);
+
     pub fn start(ip: IpAddr) -> Self {
         let address = SocketAddr::new(ip, free_port(ip));
         let dir = scratch();

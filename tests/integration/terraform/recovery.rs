@@ -90,7 +90,8 @@ fn assert_imports_the_vpcs(stack: &Stack, moto: &Moto) {
 
 #[test]
 fn vpcs_that_were_made_or_replaced_are_imported_and_not_made_twice() {
-    let (stack, moto) = (with_module(Stack::new(), VPCS), Moto::start(Ipv4Addr::LOCALHOST.into()));
+    let (mut stack, moto) = (with_module(Stack::new(), VPCS), Moto::start(Ipv4Addr::LOCALHOST.into()));
+    stack.ns = stack.ns.with_timeout(Moto::PATIENCE);
     stack.push(&[("infra/moto_override.tf", &moto.provider_override())]);
     stack.hold_apply(|| stack.create(auto()));
     assert_imports_the_vpcs(&stack, &moto);

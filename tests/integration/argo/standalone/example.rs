@@ -16,7 +16,7 @@ const URL: &str = "ssh://git@git.example.com/team/terraform-infrastructure.git";
 fn the_example_waits_for_a_sync_and_then_makes_its_instance() {
     let (cluster, moto) = (cluster_with(&["--argo", "standalone"]), Moto::start(Ipv4Addr::LOCALHOST.into()));
     let open = |name| Namespace::open(&cluster.kubeconfig(), name);
-    let (ns, argocd) = (open("dev-infra"), open(ARGOCD));
+    let (ns, argocd) = (open("dev-infra").with_timeout(Moto::PATIENCE), open(ARGOCD).with_timeout(Moto::PATIENCE));
     let app = App { name: "tf-application".into(), ns, argocd, repo: Repo::ssh(), cloud: scratch() };
     let (url, server) = (app.repo.url(), app.repo.ssh_server());
     let read = |path| fs::read_to_string(checkout().join("examples/ec2").join(path)).unwrap().replace(URL, &url);

@@ -53,7 +53,8 @@ fn a_changed_tag_is_told_once_and_so_is_its_end() {
     const RESOLVED: &str = "DriftResolved";
     let (moto, hook) = (Moto::start(Ipv4Addr::LOCALHOST.into()), Receiver::start());
     let cluster = Cluster::start();
-    let (stack, controller) = (Stack::on(&cluster), cluster.controller());
+    let (mut stack, controller) = (Stack::on(&cluster), cluster.controller());
+    stack.ns = stack.ns.with_timeout(Moto::PATIENCE);
     let module = fs::read_to_string(checkout().join("examples/ec2/terraform/main.tf")).unwrap();
     stack.push(&[("infra/main.tf", &module), ("infra/moto_override.tf", &moto.provider_override())]);
     stack.ns.apply_secret("aws", &[("AWS_ACCESS_KEY_ID", "test-key-id"), ("AWS_SECRET_ACCESS_KEY", "test-secret-key")]);
