@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use age::Encryptor;
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
-use kube::Client;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::{Api, Client};
 
 use super::cluster::Cluster;
 use super::encryption::{self, Sink};
@@ -71,7 +72,12 @@ impl Backup {
     async fn write(self, output: impl Write) -> anyhow::Result<(usize, bool)> {
         let taken_at = status_time(Timestamp::now()).0;
         let namespaces = match self.namespace {
-            Some(namespace) => [namespace].into(),
+            Some(namespace) => {
+                // Its user may have no right to ask.
+                let found = Api::<Namespace>::all(self.client.clone()).get_metadata_opt(&namespace).await;
+                ensure!(!matches!(found, Ok(None)), "there is no namespace {namespace:?}");
+                [namespace].into()
+            }
             None => archive::namespaces(&self.client).await?,
         };
         let sink = Sink::new(BufWriter::new(output), self.encryptor).context(CANT_WRITE)?;

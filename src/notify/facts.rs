@@ -16,7 +16,7 @@ const PLAN_WAITS: &str = "TerraformPlannedWithChanges";
 /// Reasons of Ready that say that a plan succeeded, and is not applied for now.
 const PLANNED: [&str; 3] = [PLAN_WAITS, "ApplyWindowClosed", "DriftDetected"];
 /// Reasons of Ready that say that the object waits for something else.
-const WAITS: [&str; 4] = ["DependencyNotReady", "DeletionBlockedByDependantsReason", "LockHeld", "Suspended"];
+const WAITS: [&str; 3] = ["DependencyNotReady", "DeletionBlockedByDependantsReason", "LockHeld"];
 /// Reasons of Ready under which an approval would do nothing.
 const UNAPPROVABLE: [&str; 3] = ["PolicyDenied", "ApplyWindowClosed", "DriftDetected"];
 

@@ -64,7 +64,10 @@ impl Reader {
             let line = next_line;
             next_line += breaks(document.as_bytes(), document.len());
             let start = line + document.lines().take_while(|it| is_blank(it)).count();
-            match self.read(document, line) {
+            // Files that were joined each bring their byte order mark.
+            let unmarked = document.split_once("\n\u{feff}").filter(|(marker, _)| marker.trim().is_empty());
+            let unmarked = unmarked.map(|(marker, rest)| format!("{marker}\n{rest}"));
+            match self.read(unmarked.as_deref().unwrap_or(document), line) {
                 Ok(Value::Null) => None,
                 read => Some(read.map(|value| (start, value))),
             }

@@ -1,7 +1,7 @@
 use std::process::Command;
 use std::time::Instant;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Problem, Reader, decode};
 
@@ -111,4 +111,13 @@ fn brackets_in_text_are_not_nesting() {
     let text = "\\e[0m {".repeat(1500);
     let read = read(format!("a: ['{text}']\nb: |-\n  {text}\n").as_bytes()).unwrap();
     assert_eq!(read, [serde_json::json!({"a": [text], "b": text})]);
+}
+
+#[test]
+fn each_of_several_joined_files_may_have_a_byte_order_mark() {
+    for end in ["\n", "\r\n"] {
+        let text = ["# first", "---", "\u{feff}a: 1", "b: 2", ""].join(end);
+        let read: Vec<_> = Reader::default().documents(&text).map(Result::unwrap).collect();
+        assert_eq!(read, [(3, json!({"a": 1, "b": 2}))]);
+    }
 }

@@ -48,17 +48,18 @@ pub fn collect(collector: &mut Collector, folder: &str, options: &Value) -> Resu
 fn collect_file(collector: &mut Collector, path: &str) -> Result<(), Complaint> {
     let bytes = collector.content(path)?;
     let decoded = yaml::decode(bytes);
-    let text = decoded.as_ref().map_or_else(|_| String::from_utf8_lossy(bytes), |text| text.into());
+    let text = decoded.as_ref().map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), String::clone);
     if text.contains(SKIP_MARKER) {
         return Ok(());
     }
     // Argo CD skips more. But what is skipped by mistake is pruned, so a file must parse and be plainly something else.
-    let documents = decoded.and_then(|text| collector.read(path, &text)).map_err(|it| unskippable(path, &it))?;
+    let documents = decoded.and_then(|_| collector.read(path, &text));
+    let documents = documents.map_err(|problem| unskippable(path, &text, &problem))?;
     let is_other = |(_, document): &(usize, Value)| kustomization::is_one(path, document) || is_data(document);
     if documents.iter().all(is_other) {
         return Ok(());
     }
-    collector.add(path, documents).map_err(|problem| unskippable(path, &problem))
+    collector.add(path, documents).map_err(|problem| unskippable(path, &text, &problem))
 }
 
 /// Such as a file of values. A lone string is not: that is how a pointer or a ciphertext reads.
@@ -78,8 +79,13 @@ fn is_object(value: &Value) -> bool {
     OBJECT_KEYS[..3].iter().all(|key| value.get(key).is_some())
 }
 
-fn unskippable(path: &str, problem: &yaml::Problem) -> Complaint {
-    Complaint::comparison(format!("{path}: {problem}. If it is no manifest, add it to spec.source.directory.exclude"))
+/// To exclude a manifest would prune its objects, so that is offered only for a file that looks like none.
+fn unskippable(path: &str, text: &str, problem: &yaml::Problem) -> Complaint {
+    let advice = match OBJECT_KEYS[..2].iter().all(|key| text.contains(key)) {
+        true => "",
+        false => ". If it has never been a manifest, add it to spec.source.directory.exclude",
+    };
+    Complaint::comparison(format!("{path}: {problem}{advice}"))
 }
 
 /// The paths in `.gitmodules`.
@@ -96,4 +102,16 @@ fn pattern(options: &Value, field: &str) -> Result<Option<Regex>, Complaint> {
     let malformed = || Complaint::invalid_spec(format!("spec.source.directory.{field} is not a valid glob"));
     let given = options[field].as_str().filter(|it| !it.is_empty());
     given.map(|pattern| glob::compile(pattern, false).ok_or_else(malformed)).transpose()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nobody_is_told_to_exclude_a_broken_manifest() {
+        let message = |text| unskippable("x.yaml", text, &yaml::Problem::new(3, "a tab")).message;
+        assert!(!message("apiVersion: v1\nkind: ConfigMap\n\tdata:").contains("exclude"));
+        assert!(message("replicas: 1\nimage:\n\ttag:").contains("exclude"));
+    }
 }

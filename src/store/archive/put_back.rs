@@ -144,7 +144,7 @@ fn missing_parts<'a>(saved: &'a Bundle, state: Option<&StateFile>, live: &Bundle
                 let age = if found.serial > state.serial { "newer" } else { "different" };
                 format!("a {age} state (serial {}, and the saved one has {})", found.serial, state.serial)
             }
-            None => "a state, and no readable one was saved".to_owned(),
+            None => return Err("the cluster has a state, and no readable one was saved: keep the cluster's".into()),
         };
         return Err(in_the_way(format!("the cluster has {what}"), &saved.name));
     }

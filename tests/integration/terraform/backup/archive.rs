@@ -245,3 +245,13 @@ fn an_archive_of_format_1_still_opens() {
     assert_eq!(names(&one).iter().filter(|name| name.starts_with("furrow-state-app-")).count(), 2);
     assert_eq!(names(&two), ["tfstate-default-legacy"]);
 }
+
+#[test]
+fn a_mistyped_namespace_gives_no_archive() {
+    let folder = scratch();
+    let file = folder.path().join("backup.tar.gz");
+    let mut backup = furrow();
+    backup.env("KUBECONFIG", Cluster::shared().kubeconfig()).args(["backup", "-n", "mistyped"]).arg(&file);
+    assert!(backup.fails().contains("there is no namespace \"mistyped\""));
+    assert!(!file.exists());
+}
