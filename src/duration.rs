@@ -45,6 +45,11 @@ fn unit_seconds(unit: &str) -> Option<f64> {
     }
 }
 
+/// Up to 5 % more or less, as `chance` is between 0 and 1.
+pub fn jittered(interval: Duration, chance: f64) -> Duration {
+    interval.mul_f64(0.95 + 0.1 * chance)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -27,6 +27,7 @@ mod rivals;
 mod run;
 mod runner;
 mod schedule;
+mod shard;
 mod size;
 mod source;
 mod store;

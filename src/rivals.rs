@@ -16,7 +16,8 @@ use tokio::sync::watch;
 
 use crate::api_error;
 use crate::events::{Events, Notice};
-use crate::object_key::ObjectKey;
+use crate::object_key::{ObjectKey, is_valid_name};
+use crate::shard::Shard;
 use crate::watch::Watched;
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
@@ -65,6 +66,7 @@ impl Rival {
     pub async fn defer_to<K: Watched + DeserializeOwned>(
         &self,
         client: &Client,
+        shard: &Shard,
         events: &Events,
         controller: impl AsyncFn(),
     ) {
@@ -82,7 +84,8 @@ impl Rival {
             let mut live = self.live.subscribe();
             loop {
                 if let Some(notice) = self.notice() {
-                    let objects = Api::<K>::all(client.clone()).list_metadata(&ListParams::default()).await;
+                    let served = ListParams::default().labels_from(shard.selector());
+                    let objects = Api::<K>::all(client.clone()).list_metadata(&served).await;
                     for object in objects.into_iter().flatten() {
                         events.publish(&object.object_ref(&()), notice.clone()).await;
                     }
@@ -118,14 +121,19 @@ impl Rival {
 
     /// Says whether it could tell.
     async fn look(&self, client: &Client) -> bool {
-        let named = ListParams::default().fields(&format!("metadata.name={}", self.lease));
-        let leases = Api::<Lease>::all(client.clone()).list(&named).await;
-        let leases =
-            leases.inspect_err(|error| tracing::warn!("can't look for {}: {}", self.name, api_error::describe(error)));
-        let Ok(leases) = leases else { return false };
-        let counts = |lease: &&Lease| lease.metadata.namespace.as_ref().is_some_and(|it| self.namespaces.contains(it));
-        let live = leases.iter().filter(counts).find(|lease| is_renewed(lease, Timestamp::now()));
-        let live = live.map(|lease| ObjectKey::of(&lease.metadata));
+        let mut live = None;
+        for namespace in self.namespaces.iter().filter(|namespace| is_valid_name(namespace)) {
+            match Api::<Lease>::namespaced(client.clone(), namespace).get_opt(self.lease).await {
+                Ok(lease) if lease.as_ref().is_some_and(|lease| is_renewed(lease, Timestamp::now())) => {
+                    live.get_or_insert(ObjectKey::new(namespace, self.lease));
+                }
+                Ok(_) => {}
+                Err(error) => {
+                    tracing::warn!("can't look for {}: {}", self.name, api_error::describe(&error));
+                    return false;
+                }
+            }
+        }
         self.live.send_if_modified(|known| std::mem::replace(known, live.clone()) != live);
         true
     }

@@ -73,6 +73,11 @@ controller:
   topologySpreadConstraints: []
   priorityClassName: ""
 
+# More controllers, each for the objects with its name in this label (docs/sharding.md).
+sharding:
+  key: sharding.fluxcd.io/key
+  shards: []
+
 runner:
   # Empty means the controller's image. It must hold the same furrow version.
   image: ""

@@ -12,6 +12,7 @@ use url::Url;
 use super::logging::Encoding;
 use super::servers::Address;
 use super::upstream_flags::UpstreamFlags;
+use crate::shard::Shard;
 use crate::{argo, duration, leader, notify, size};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -71,6 +72,9 @@ pub struct Args {
     /// The controller's own namespace [default: that of its kubeconfig or pod]
     #[arg(long)]
     pub namespace: Option<String>,
+    /// Serve only the Terraform and GitRepository objects that match, such as sharding.fluxcd.io/key=one
+    #[arg(long = "watch-label-selector", value_name = "SELECTOR", default_value = "", hide_default_value = true)]
+    pub shard: Shard,
     /// Where else to look for a running tofu-controller or source-controller, besides its own namespace
     #[arg(long, value_name = "NAMESPACES", default_value = "flux-system", value_delimiter = ',')]
     pub flux_namespaces: Vec<String>,

@@ -68,7 +68,8 @@ impl Desk {
         let (services, mut own, mut page) = (self.services(), Registry::default(), String::new());
         own.register("furrow_leader", "1 if this controller leads", ConstGauge::new(i64::from(services.is_some())));
         prometheus_text::encode(&mut page, &own).expect("writing to a String can't fail");
-        page + &services.map(|services| services.metrics.clone()).unwrap_or_default().render()
+        services.map(|services| services.metrics.clone()).unwrap_or_default().render(&mut page);
+        page
     }
 
     fn services(&self) -> Option<Arc<Services>> {

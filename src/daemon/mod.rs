@@ -19,6 +19,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use kube::api::ListParams;
 use kube::{Api, Client, Config, CustomResourceExt};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::de::DeserializeOwned;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -47,6 +48,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     args.upstream.check()?;
     args.election.check()?;
     let stop = stop_on_signal()?;
+    allow_many_files();
     let (probes, listeners, desk) = (Probes::bind(&args)?, Listeners::bind(&args)?, Desk::default());
     tokio::select! {
         result = probes.serve(desk.clone()) => result,
@@ -56,7 +58,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
 async fn serve(args: Args, listeners: Listeners, desk: Desk, stop: &CancellationToken) -> anyhow::Result<()> {
     let defaults = args.runner_defaults.as_deref().map(RunnerDefaults::read).transpose()?.unwrap_or_default();
-    let data_dir = private_folder(&args.data_dir)?;
+    let common_dir = private_folder(&args.data_dir)?;
+    let data_dir =
+        private_folder(&args.shard.name().map_or(common_dir.clone(), |it| common_dir.join("shards").join(it)))?;
     let runner_url = args.runner_url(listeners.runners.local_addr()?)?;
     let artifact_url = args.artifact_url(listeners.artifacts.local_addr()?);
     let runner_image = args.runner_image()?;
@@ -79,9 +83,22 @@ async fn serve(args: Args, listeners: Listeners, desk: Desk, stop: &Cancellation
     };
     let patience = args.runner_idle.max(LEAST_PATIENCE);
     let endpoint = Endpoint { url: runner_url.into(), ca: identity.ca.subscribe(), patience };
-    let election = Election::new(client, &namespace, candidate, args.election);
+    let election = Election::new(client, &namespace, &args.shard, candidate, args.election);
     let servers = listeners.serve(identity.tls.clone(), identity.artifact_token.subscribe(), desk.clone());
-    let setup = Setup { args, config, namespace, data_dir, defaults, runner_image, endpoint, artifact_url, desk };
+    let (runners_dir, artifact_token) = (common_dir.join("runners"), identity.artifact_token.subscribe());
+    let setup = Setup {
+        args,
+        config,
+        namespace,
+        data_dir,
+        runners_dir,
+        defaults,
+        runner_image,
+        endpoint,
+        artifact_url,
+        artifact_token,
+        desk,
+    };
     tokio::select! {
         result = servers => result,
         never = identity.follow() => match never {},
@@ -117,6 +134,14 @@ fn stop_on_signal() -> anyhow::Result<CancellationToken> {
         signalled.cancel();
     });
     Ok(stop)
+}
+
+/// Each queued run holds its artifact open, and the usual soft limit is 1,024.
+fn allow_many_files() {
+    let inherited = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: inherited.maximum, ..inherited }) {
+        tracing::warn!("can't raise the limit on open files: {error}");
+    }
 }
 
 /// It holds every tenant's source, and process runners' state.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use kube::Config;
 use tokio::runtime::{Handle, Runtime};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use super::args::SourceMode;
 use super::desk::{Desk, Services};
@@ -19,8 +19,8 @@ use crate::metrics::Metrics;
 use crate::notify::Alerts;
 use crate::rivals::Rival;
 use crate::run::{self, Endpoint, Launcher, Limits, PodLauncher, ProcessLauncher, RunnerDefaults, Runs};
-use crate::source::Artifacts;
 use crate::source::flux::Mirror;
+use crate::source::{Artifacts, Shelf};
 use crate::terraform::Supply;
 use crate::{argo, schedule, source, terraform};
 
@@ -35,12 +35,16 @@ pub struct Setup {
     pub args: Args,
     pub config: Config,
     pub namespace: String,
+    /// The shard's own.
     pub data_dir: PathBuf,
+    /// For process runners. Shards share it, as they would see each other's pods.
+    pub runners_dir: PathBuf,
     pub defaults: RunnerDefaults,
     /// `None` if runners are processes.
     pub runner_image: Option<String>,
     pub endpoint: Endpoint,
     pub artifact_url: String,
+    pub artifact_token: watch::Receiver<String>,
     pub desk: Desk,
 }
 
@@ -72,13 +76,13 @@ async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
     let launcher = match setup.runner_image.clone() {
         Some(image) => Launcher::Pod(PodLauncher { client: client.clone(), image }),
         None => Launcher::Process(ProcessLauncher {
-            folder: data_dir.join("runners"),
+            folder: setup.runners_dir.clone(),
             wake: wake.clone(),
             fence: fence.clone(),
         }),
     };
     let metrics = Arc::new(Metrics::default());
-    let alerts = Arc::new(Alerts::new(client.clone(), &args.alerts, namespace, metrics.clone())?);
+    let alerts = Arc::new(Alerts::new(client.clone(), &args.alerts, namespace, &args.shard, metrics.clone())?);
     let events = alerts.events();
     let limits = Limits {
         concurrent: args.concurrent.get(),
@@ -86,13 +90,19 @@ async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
         runner_idle: args.runner_idle,
         creation_timeout: args.runner_creation_timeout,
     };
-    let shared = run::Shared { endpoint: setup.endpoint.clone(), defaults: setup.defaults.clone() };
+    let shared =
+        run::Shared { endpoint: setup.endpoint.clone(), defaults: setup.defaults.clone(), shard: args.shard.clone() };
     let runs = Arc::new(Runs::new(client.clone(), namespace, launcher, shared, limits, wake, metrics.clone()));
     let homes = [args.flux_namespaces.as_slice(), std::slice::from_ref(namespace)].concat();
     let (source_controller, tofu_controller) = (Rival::source_controller(homes.clone()), Rival::tofu_controller(homes));
+    let shelf = |folder| {
+        let copies = Mirror::new(data_dir.join(folder), args.max_artifact_size, None);
+        let copies = copies.with_context(|| format!("can't empty the folder {folder} in --data-dir"))?;
+        anyhow::Ok(Shelf::new(artifacts.clone(), args.shard.clone(), copies, setup.artifact_token.clone()))
+    };
     let supply = match args.sources {
         SourceMode::Builtin => {
-            Supply::Builtin { artifacts: artifacts.clone(), source_controller: source_controller.clone() }
+            Supply::Builtin { shelf: shelf("copies")?, source_controller: source_controller.clone() }
         }
         SourceMode::Flux => {
             let mirror = Mirror::new(data_dir.join("flux"), args.max_artifact_size, args.upstream.artifact_host());
@@ -109,6 +119,7 @@ async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
         tofu_controller: tofu_controller.clone(),
         options: terraform::Options {
             namespace: namespace.to_owned(),
+            shard: args.shard.clone(),
             allow_break_the_glass: args.allow_break_the_glass,
             hold_first_apply: args.hold_first_apply,
             plan_timeout: args.plan_timeout,
@@ -116,11 +127,12 @@ async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
         },
         memory: terraform::Memory::default(),
     });
+    let includable = shelf("included")?;
     let sources = async || {
-        let (client, artifacts, events, metrics) = (client.clone(), artifacts.clone(), events.clone(), metrics.clone());
+        let (client, shelf, events, metrics) = (client.clone(), includable.clone(), events.clone(), metrics.clone());
         let (work_dir, max_artifact_size) = (data_dir.clone(), args.max_artifact_size);
         let lender = argo::lender(&client, &args.argo);
-        source::run(source::Context { client, artifacts, work_dir, max_artifact_size, events, metrics, lender }).await;
+        source::run(source::Context { client, shelf, work_dir, max_artifact_size, events, metrics, lender }).await;
     };
     let terraforms = terraform::run(context.clone(), futures::stream::poll_fn(move |task| wakes.poll_recv(task)));
     let applications = argo::run(argo::Context {
@@ -141,7 +153,7 @@ async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
 
     tokio::select! {
         result = schedule::every(SWEEP_EVERY, async || terraform::sweep(&context).await) => result,
-        () = source_controller.defer_to::<GitRepository>(&client, &events, sources), if args.sources == SourceMode::Builtin => {
+        () = source_controller.defer_to::<GitRepository>(&client, &args.shard, &events, sources), if args.sources == SourceMode::Builtin => {
             bail!("the source controller has stopped")
         }
         () = applications => bail!("the Application controller has stopped"),

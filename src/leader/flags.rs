@@ -11,7 +11,7 @@ use crate::duration;
 #[derive(Clone, Copy, clap::Args)]
 #[group(id = "election")]
 pub struct Flags {
-    /// Work only while holding the Lease furrow-leader
+    /// Work only while holding the Lease furrow-leader, or that of the shard
     #[arg(long = "enable-leader-election", value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     #[arg(default_value = "true", default_missing_value = "true")]

@@ -22,6 +22,7 @@ pub use flags::Flags;
 
 use crate::api_error;
 use crate::live::post_params;
+use crate::shard::Shard;
 
 const LEASE: &str = "furrow-leader";
 /// A Lease that isn't released runs out by itself, so an exit doesn't wait long.
@@ -29,6 +30,7 @@ const RELEASE_TIME: Duration = Duration::from_secs(5);
 
 pub struct Election {
     leases: Api<Lease>,
+    lease: String,
     candidate: Candidate,
     flags: Flags,
     seen: Option<Sighting>,
@@ -41,8 +43,9 @@ enum Standing {
 }
 
 impl Election {
-    pub fn new(client: Client, namespace: &str, candidate: Candidate, flags: Flags) -> Self {
-        Self { leases: Api::namespaced(client, namespace), candidate, flags, seen: None, last_complaint: None }
+    pub fn new(client: Client, namespace: &str, shard: &Shard, candidate: Candidate, flags: Flags) -> Self {
+        let lease = shard.name().map_or_else(|| LEASE.to_owned(), |shard| format!("{LEASE}-{shard}"));
+        Self { leases: Api::namespaced(client, namespace), lease, candidate, flags, seen: None, last_complaint: None }
     }
 
     /// Waits for the start of a term, and calls `on_standby` when another is found to lead.
@@ -56,7 +59,7 @@ impl Election {
         loop {
             match self.contend().await {
                 Some(Standing::Leading { until }) => {
-                    tracing::info!(id = self.candidate.id, "leading");
+                    tracing::info!(id = self.candidate.id, lease = self.lease, "leading");
                     return Fence::until(until);
                 }
                 Some(Standing::Behind { holder }) if leader.as_ref() != Some(&holder) => {
@@ -96,9 +99,9 @@ impl Election {
         }
         let release = async {
             let is_ours = |lease: &Lease| lease.spec.as_ref().and_then(holder_of) == Some(&self.candidate.id);
-            while let Some(mut lease) = self.leases.get_opt(LEASE).await?.filter(is_ours) {
+            while let Some(mut lease) = self.leases.get_opt(&self.lease).await?.filter(is_ours) {
                 lease.spec.get_or_insert_default().holder_identity = None;
-                match self.leases.replace(LEASE, &post_params(), &lease).await {
+                match self.leases.replace(&self.lease, &post_params(), &lease).await {
                     // A renewal was still on its way.
                     Err(error) if api_error::is_conflict(&error) => {}
                     released => return released.map(drop),
@@ -107,7 +110,7 @@ impl Election {
             Ok(())
         };
         if let Err(why) = in_time(RELEASE_TIME, release).await {
-            tracing::warn!("can't release Lease {LEASE}: {why}");
+            tracing::warn!("can't release Lease {}: {why}", self.lease);
         }
     }
 
@@ -117,14 +120,14 @@ impl Election {
         let standing = in_time(self.flags.renew_deadline / 2, self.read_and_claim()).await;
         let complaint = standing.as_ref().err().cloned();
         if let Some(why) = complaint.as_ref().filter(|_| complaint != self.last_complaint) {
-            tracing::warn!("can't use Lease {LEASE}, and will go on trying: {why}");
+            tracing::warn!("can't use Lease {}, and will go on trying: {why}", self.lease);
         }
         self.last_complaint = complaint;
         standing.ok().flatten()
     }
 
     async fn read_and_claim(&mut self) -> kube::Result<Option<Standing>> {
-        let found = self.leases.get_opt(LEASE).await?;
+        let found = self.leases.get_opt(&self.lease).await?;
         let record = found.as_ref().map(|lease| lease.spec.clone().unwrap_or_default());
         let seen = self.seen.insert(Sighting::after(self.seen.clone(), record, Instant::now()));
         if let Some(holder) = seen.holder(Instant::now()).filter(|holder| **holder != self.candidate.id) {
@@ -133,9 +136,9 @@ impl Election {
 
         let until = Moment::after(self.flags.renew_deadline);
         let written = match found {
-            Some(lease) => self.leases.replace(LEASE, &post_params(), &self.claimed(lease)).await,
+            Some(lease) => self.leases.replace(&self.lease, &post_params(), &self.claimed(lease)).await,
             None => {
-                let metadata = ObjectMeta { name: Some(LEASE.into()), ..ObjectMeta::default() };
+                let metadata = ObjectMeta { name: Some(self.lease.clone()), ..ObjectMeta::default() };
                 self.leases.create(&post_params(), &self.claimed(Lease { metadata, spec: None })).await
             }
         };

@@ -3,8 +3,10 @@
 mod objects;
 
 use std::hash::Hash;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -31,6 +33,8 @@ pub struct Metrics {
     fetches: Family<Labels<1>, Counter>,
     deliveries: Family<Labels<2>, Counter>,
     queued: Gauge,
+    lag: Gauge,
+    oldest_queued: Mutex<Option<Timestamp>>,
     runners: Gauge,
     registry: Registry,
 }
@@ -47,6 +51,8 @@ impl Default for Metrics {
             fetches: registered(all, "furrow_source_polls", "Polls of Git repositories", Family::default()),
             deliveries: registered(all, "furrow_alert_deliveries", "Attempts to deliver an alert", Family::default()),
             queued: registered(all, "furrow_runs_queued", "Runs that no runner has taken yet", Gauge::default()),
+            lag: registered(all, "furrow_run_queue_lag_seconds", "The longest wait among them", Gauge::default()),
+            oldest_queued: Mutex::default(),
             runners: registered(all, "furrow_runners", "Runners that count against --max-runners", Gauge::default()),
             registry,
         }
@@ -78,16 +84,16 @@ impl Metrics {
         self.waits.observe(took.as_secs_f64());
     }
 
-    pub fn queue_changed(&self, queued: usize, runners: usize) {
+    pub fn queue_changed(&self, queued: usize, oldest: Option<Timestamp>, runners: usize) {
+        *self.oldest_queued.lock().unwrap_or_else(PoisonError::into_inner) = oldest;
         self.queued.set(queued as i64);
         self.runners.set(runners as i64);
     }
 
-    pub fn render(&self) -> String {
+    pub fn render(&self, page: &mut String) {
         self.objects.refresh();
-        let mut page = String::new();
-        prometheus_text::encode(&mut page, &self.registry).expect("writing to a String can't fail");
-        page
+        self.lag.set(self.oldest_queued.lock().unwrap_or_else(PoisonError::into_inner).map_or(0, objects::age));
+        prometheus_text::encode(page, &self.registry).expect("writing to a String can't fail");
     }
 }
 

@@ -116,7 +116,7 @@ impl Objects {
     }
 }
 
-fn age(since: Timestamp) -> i64 {
+pub(super) fn age(since: Timestamp) -> i64 {
     Timestamp::now().duration_since(since).as_secs().max(0)
 }
 

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use futures::{StreamExt, TryFutureExt};
 use jiff::Timestamp;
-use kube::api::ListParams;
-use kube::{Api, Client};
+use kube::Client;
+use kube::api::{ListParams, ObjectMeta};
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
@@ -27,8 +28,10 @@ const LOOK_AGAIN: Duration = Duration::from_secs(120);
 const WRITES_AT_ONCE: usize = 4;
 
 pub struct Desk {
-    objects: Api<Terraform>,
+    client: Client,
     feeds: Feeds,
+    /// Other shards keep the feeds of their objects, so what was read of those goes stale.
+    is_sharded: bool,
     state: Mutex<State>,
     /// Tells the couriers of a change to a feed or a Notifier.
     changes: watch::Sender<()>,
@@ -55,10 +58,11 @@ pub struct Parcel {
 }
 
 impl Desk {
-    pub fn new(client: Client, namespace: &str) -> Self {
+    pub fn new(client: Client, namespace: &str, is_sharded: bool) -> Self {
         Self {
-            objects: Api::all(client.clone()),
-            feeds: Feeds::new(client, namespace),
+            feeds: Feeds::new(client.clone(), namespace),
+            client,
+            is_sharded,
             state: Mutex::default(),
             changes: watch::Sender::new(()),
             has_writes: Notify::new(),
@@ -67,6 +71,9 @@ impl Desk {
     }
 
     pub async fn note(&self, key: &ObjectKey, facts: Facts, now: Timestamp) -> Result<(), Problem> {
+        if self.with_slot(key, |slot| slot.is_ours()) != Some(true) {
+            self.take_over(key).await;
+        }
         let is_news = {
             let mut state = self.state();
             let slot = state.slots.entry(key.clone()).or_default();
@@ -205,11 +212,14 @@ impl Desk {
             let is_stray = |(key, slot): (&ObjectKey, &Slot)| (!slot.is_ours()).then(|| key.clone());
             let mut strays: BTreeSet<_> = self.state().slots.iter().filter_map(is_stray).collect();
             if !strays.is_empty() {
-                let Ok(objects) = self.objects.list_metadata(&ListParams::default()).await else {
+                let exists = |object: &ObjectMeta| _ = strays.remove(&ObjectKey::of(object));
+                if crate::watch::each::<Terraform>(&self.client, ListParams::default(), exists).await.is_err() {
                     sleep(TRY_AGAIN).await;
                     continue;
-                };
-                objects.iter().for_each(|object| _ = strays.remove(&ObjectKey::of(&object.metadata)));
+                }
+                for key in &strays {
+                    self.take_over(key).await;
+                }
                 for (_, slot) in self.state().slots.iter_mut().filter(|(key, it)| !it.is_ours() && strays.contains(key))
                 {
                     slot.note(Facts::default(), Timestamp::now());
@@ -217,6 +227,17 @@ impl Desk {
                 self.has_writes.notify_one();
             }
             _ = timeout(LOOK_AGAIN, self.has_strays.notified()).await;
+        }
+    }
+
+    /// Goes on from where another shard left the feed. If that can't be read, an alert may be repeated.
+    async fn take_over(&self, key: &ObjectKey) {
+        let Some(Ok(found)) = OptionFuture::from(self.is_sharded.then(|| self.feeds.read(key))).await else { return };
+        let mut state = self.state();
+        let slot = state.slots.entry(key.clone()).or_default();
+        if !slot.is_ours() {
+            *slot = Slot::default();
+            found.into_iter().for_each(|stored| slot.adopt(stored, Timestamp::now()));
         }
     }
 

@@ -43,6 +43,7 @@ use crate::events::Events;
 use crate::live::Live;
 use crate::metrics::Metrics;
 use crate::object_key::ObjectKey;
+use crate::shard::Shard;
 use crate::store::Ledger;
 
 #[derive(clap::Args)]
@@ -89,12 +90,18 @@ pub struct Alerts {
 
 impl Alerts {
     /// `namespace` is the controller's own.
-    pub fn new(client: Client, args: &Args, namespace: &str, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
+    pub fn new(
+        client: Client,
+        args: &Args,
+        namespace: &str,
+        shard: &Shard,
+        metrics: Arc<Metrics>,
+    ) -> anyhow::Result<Self> {
         let proxy = args.notifier_proxy.as_ref().map(|url| Proxy::new(url, reqwest::NoProxy::from_env()));
         let proxy = proxy.transpose().context("can't use --notifier-proxy")?;
         let forwarder = args.events_addr.clone().map(Forwarder::new);
         Ok(Self {
-            desk: Desk::new(client.clone(), namespace),
+            desk: Desk::new(client.clone(), namespace, !shard.is_whole()),
             for_cluster: Outbound::new(args.notifier_hosts.widened(), proxy.clone()),
             for_tenants: Outbound::new(args.notifier_hosts.clone(), proxy),
             forwarder: forwarder.transpose().context("can't use --events-addr")?,

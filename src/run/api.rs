@@ -11,12 +11,15 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post, put};
 use axum::{Json, Router};
+use kube::Api;
 use serde::Deserialize;
 
 use super::launcher::runner_id;
 use super::queue::{Phase, Run};
 use super::uploads::Sent;
 use super::{Ending, Order, Purpose, RUNNER_FAILED, Runs, commit};
+use crate::api::Terraform;
+use crate::api_error;
 use crate::conditions::Problem;
 use crate::object_key::{ObjectKey, is_valid_name};
 use crate::protocol::{LARGEST_FILE, LARGEST_JOURNAL, PHASES_HEADER, POLL_TIME, Report};
@@ -102,6 +105,18 @@ impl Caller {
         Ok(self.runs.launcher.find(&self.key).await?.is_some_and(|runner| runner.id == self.runner))
     }
 
+    /// A runner that dials one shard can finish its job there, but is of no use to another.
+    async fn check_shard(&self) -> Result<(), Refusal> {
+        let shard = &self.runs.shared.shard;
+        if shard.is_whole() || self.runs.snapshot(&self.key).contact.is_some() {
+            return Ok(());
+        }
+        let objects = Api::<Terraform>::namespaced(self.runs.client.clone(), &self.key.namespace);
+        let found = objects.get_metadata_opt(&self.key.name).await;
+        let found = found.map_err(|error| api_error::problem(RUNNER_FAILED, "read the object", &error))?;
+        if found.is_some_and(|object| !shard.has(&object.metadata)) { Err(Refusal::Dismissed) } else { Ok(()) }
+    }
+
     /// A runner on a node that was lost has no pod, and may still have a state to hand in.
     fn has_recorded_apply(&self, ledger: &Ledger) -> bool {
         ledger.apply.as_ref().is_some_and(|apply| self.made(apply))
@@ -131,6 +146,9 @@ impl Caller {
 }
 
 async fn next(caller: Caller) -> Response {
+    if let Err(refusal) = caller.check_shard().await {
+        return refusal.into_response();
+    }
     let _open = caller.runs.open_poll(&caller.key, &caller.runner);
     let wait_for_job = async {
         loop {
@@ -140,7 +158,7 @@ async fn next(caller: Caller) -> Response {
             }
             // A runner asks only when it has no job, so if it was handed one, the reply was lost.
             if let Some(run) = caller.handed() {
-                return Json(&run.order.job).into_response();
+                return Json(run.order.whole_job()).into_response();
             }
             if let Some(order) = caller.runs.start(&caller.key, &caller.runner) {
                 // In a task, so that a connection that drops can't stop it halfway.
@@ -154,14 +172,14 @@ async fn next(caller: Caller) -> Response {
 
 async fn begin(runs: Arc<Runs>, runner: String, order: Arc<Order>) {
     let (key, run) = (&order.blueprint.key, &order.job.run);
-    let begun = match &order.purpose {
-        Purpose::Plan => Ok(true),
-        Purpose::Apply(approved) => {
+    let begun = match (order.load_state().await, &order.purpose) {
+        (Ok(true), Purpose::Apply(approved)) => {
             runs.set_view(key, None);
             [Sent::State, Sent::Journal].into_iter().for_each(|sent| runs.note_upload(key, sent, None));
             runs.set_shield(key, &runner, true).await;
-            commit::begin_apply(&runs.client, key, run, &runner, approved).await
+            commit::begin_apply(&runs.client, &runs.shared.shard, key, run, &runner, approved).await
         }
+        (loaded, _) => loaded,
     };
     match begun {
         Ok(true) => {
@@ -170,7 +188,7 @@ async fn begin(runs: Arc<Runs>, runner: String, order: Arc<Order>) {
                     run.phase = Phase::Running;
                 }
             });
-            if order.priority != super::Priority::Routine {
+            if order.priority <= super::Priority::Change {
                 runs.wake(key);
             }
         }

@@ -9,6 +9,7 @@ use crate::conditions::Problem;
 use crate::live::Live;
 use crate::object_key::ObjectKey;
 use crate::protocol::{Failure, Journal, Stage};
+use crate::shard::Shard;
 use crate::store::{Apply, Hold, HoldReason, Ledger, Store};
 use crate::{api_error, text};
 
@@ -19,6 +20,7 @@ const LONGEST_COMPLAINT: usize = 4096;
 /// Returns false if anything has moved. A lock that is then left is freed by the next reconcile.
 pub async fn begin_apply(
     client: &Client,
+    shard: &Shard,
     key: &ObjectKey,
     run: &str,
     runner: &str,
@@ -30,7 +32,7 @@ pub async fn begin_apply(
     }
     let state = store.read_state().await?;
     if state.as_ref().map(|state| &state.digest) != plan.basis.state.as_ref()
-        || !still_approved(client, key, approved).await?
+        || !still_approved(client, shard, key, approved).await?
     {
         return Ok(false);
     }
@@ -91,8 +93,8 @@ pub async fn end_apply(store: &Store, run: &str, ending: Ending<'_>) -> Result<(
     store.update_ledger(end).await
 }
 
-async fn still_approved(client: &Client, key: &ObjectKey, approved: &Approved) -> Result<bool, Problem> {
+async fn still_approved(client: &Client, shard: &Shard, key: &ObjectKey, approved: &Approved) -> Result<bool, Problem> {
     let object = Live::<Terraform>::get(client, key).await;
     let object = object.map_err(|error| api_error::problem(APPLY_FAILED, "confirm the approval", &error))?;
-    Ok(object.is_some_and(|object| Consent::of(&object) == approved.consent))
+    Ok(object.is_some_and(|object| shard.has(object.metadata()) && Consent::of(&object) == approved.consent))
 }

@@ -11,6 +11,7 @@ use crate::conditions::Problem;
 use crate::digest;
 use crate::object_key::ObjectKey;
 use crate::protocol::RunnerConfig;
+use crate::shard::Shard;
 
 /// A runner that exists.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -164,4 +165,6 @@ impl Launcher {
 pub struct Shared {
     pub endpoint: Endpoint,
     pub defaults: RunnerDefaults,
+    /// Whose objects it may work for.
+    pub shard: Shard,
 }

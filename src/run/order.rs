@@ -1,16 +1,19 @@
 //! A run that a reconcile has asked for.
 
 use std::fs::File;
+use std::sync::OnceLock;
 
 use jiff::Timestamp;
 
 use super::Blueprint;
 use crate::api::{ABANDON_ANNOTATION, ADOPT_LABEL, APPROVE_ANNOTATION, BREAK_GLASS_ANNOTATION, Terraform};
+use crate::conditions::Problem;
 use crate::live::Live;
-use crate::protocol::Job;
-use crate::store::{Basis, Hold, Plan};
+use crate::protocol::{Blob, Job};
+use crate::store::{Basis, Hold, Plan, Store};
 
 pub struct Order {
+    /// Its state is the one for an object that has none.
     pub job: Job,
     pub basis: Basis,
     pub purpose: Purpose,
@@ -20,6 +23,22 @@ pub struct Order {
     /// Held open, so that the source may delete the file meanwhile.
     pub artifact: File,
     pub blueprint: Blueprint,
+    pub store: Store,
+    /// Read when its turn comes, so that a long queue holds no states.
+    pub stored_state: OnceLock<Blob>,
+}
+
+impl Order {
+    /// Says whether the state is still the one that the order is for.
+    pub(super) async fn load_state(&self) -> Result<bool, Problem> {
+        let Some(digest) = &self.basis.state else { return Ok(true) };
+        let state = self.store.read_state().await?.filter(|state| state.digest == *digest);
+        Ok(state.map(|state| self.stored_state.get_or_init(|| Blob(state.bytes))).is_some())
+    }
+
+    pub(super) fn whole_job(&self) -> Job {
+        Job { state: self.stored_state.get().unwrap_or(&self.job.state).clone(), ..self.job.clone() }
+    }
 }
 
 pub enum Purpose {
@@ -58,5 +77,7 @@ impl Consent {
 pub enum Priority {
     Apply,
     Change,
+    /// A check that a person asked for.
+    Requested,
     Routine,
 }

@@ -3,10 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::Priority;
 use crate::object_key::ObjectKey;
+
+/// How long a turn is kept for a more urgent run whose runner is on its way.
+const HEAD_START: SignedDuration = SignedDuration::from_secs(20);
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -45,6 +48,12 @@ pub struct Run<T> {
     ticket: u64,
 }
 
+impl<T> Run<T> {
+    pub fn has_turn(&self) -> bool {
+        matches!(self.phase, Phase::Starting | Phase::Running)
+    }
+}
+
 /// An object's share of `max_runners`.
 #[derive(Clone, Debug, Default)]
 pub struct Place {
@@ -68,6 +77,13 @@ pub struct Snapshot<T> {
     pub run: Option<Run<T>>,
     pub place: Option<Place>,
     pub contact: Option<Contact>,
+}
+
+impl<T> Snapshot<T> {
+    /// Since when its run has been waiting for one of `max_runners`, if it is.
+    pub fn unplaced_since(&self) -> Option<Timestamp> {
+        self.run.as_ref().filter(|run| run.phase == Phase::Queued && self.place.is_none()).map(|run| run.since)
+    }
 }
 
 pub struct Queue<T> {
@@ -116,13 +132,19 @@ impl<T: Clone> Queue<T> {
 
     /// Starts the object's run, if its turn has come.
     ///
-    /// Only runs whose runner is asking compete, so a pod that won't start holds up no other object.
+    /// Only runs whose runner is asking compete, so a pod that won't start costs others one turn for a moment.
     pub fn start(&mut self, key: &ObjectKey, now: Timestamp) -> Option<T> {
         let rank = self.rank(key, self.runs.get(key).filter(|run| self.is_ready(key, run))?);
-        let busy = self.runs.values().filter(|run| matches!(run.phase, Phase::Starting | Phase::Running)).count();
+        let mut asking = self.contacts.keys().filter_map(|other| Some((other, self.runs.get(other)?)));
+        if asking.any(|(other, run)| self.is_ready(other, run) && self.rank(other, run) < rank) {
+            return None;
+        }
+        let busy = self.runs.values().filter(|run| run.has_turn()).count();
         let lingering = self.lingering.iter().filter(|other| *other != key).count();
-        let is_first = !self.runs.iter().any(|(other, run)| self.is_ready(other, run) && self.rank(other, run) < rank);
-        if busy + lingering >= self.limits.concurrent || !is_first {
+        let is_awaited = |run: &Run<T>| {
+            run.priority < rank.0 && run.phase == Phase::Queued && now.duration_since(run.since) < HEAD_START
+        };
+        if busy + lingering + usize::from(self.runs.values().any(is_awaited)) >= self.limits.concurrent {
             return None;
         }
         self.lingering.remove(key);
@@ -132,30 +154,57 @@ impl<T: Clone> Queue<T> {
         Some(run.order.clone())
     }
 
-    /// Gives free places to waiting runs, and reclaims idle ones for the rest. Returns who must act.
+    /// Gives free places to waiting runs, and reclaims others for the rest. Returns who must act.
     pub fn rebalance(&mut self) -> Vec<ObjectKey> {
-        let waiting =
-            self.runs.iter().filter(|(key, run)| run.phase == Phase::Queued && !self.places.contains_key(key));
-        let mut waiting: Vec<_> = waiting.map(|(key, run)| (self.rank(key, run), key)).collect();
-        waiting.sort_unstable();
+        let mut woken = self.fill_places();
+        woken.extend(self.reclaim_places());
+        woken
+    }
+
+    fn fill_places(&mut self) -> Vec<ObjectKey> {
         let free = self.limits.max_runners.saturating_sub(self.places.len());
-        let mut woken: Vec<ObjectKey> = waiting.iter().take(free).map(|(_, key)| (*key).clone()).collect();
-        let unserved = waiting.len() - woken.len();
-        for key in &woken {
+        if free == 0 {
+            return Vec::new();
+        }
+        let mut waiting: Vec<_> = self.unplaced().map(|(key, run)| (self.rank(key, run), key)).collect();
+        waiting.sort_unstable();
+        let placed: Vec<ObjectKey> = waiting.into_iter().take(free).map(|(_, key)| key.clone()).collect();
+        for key in &placed {
             self.places.insert(key.clone(), Place::default());
             // Or a namespace whose pods never start would always be first.
             self.note_served(key);
         }
+        placed
+    }
 
-        let coming_free = self.places.values().filter(|place| place.reclaimed).count();
-        let mut idle: Vec<_> =
-            self.places.iter_mut().filter(|(_, place)| place.idle_since.is_some() && !place.reclaimed).collect();
-        idle.sort_unstable_by_key(|(_, place)| place.idle_since);
-        for (key, place) in idle.into_iter().take(unserved.saturating_sub(coming_free)) {
-            place.reclaimed = true;
-            woken.push(key.clone());
+    /// The longest idle go first. Then a check that hasn't started makes way for a more urgent run, the last in line first.
+    fn reclaim_places(&mut self) -> Vec<ObjectKey> {
+        let held = || self.places.iter().filter(|(_, place)| !place.reclaimed);
+        let coming_free = self.places.len() - held().count();
+        let mut idle: Vec<_> = held().filter_map(|(key, place)| Some((place.idle_since?, key))).collect();
+        idle.sort_unstable();
+        let wanted = if idle.is_empty() { 0 } else { self.unplaced().take(coming_free + idle.len()).count() };
+        let mut taken: Vec<_> = idle.iter().take(wanted.saturating_sub(coming_free)).map(|(_, key)| *key).collect();
+
+        let checks = held().filter_map(|(key, _)| Some((key, self.runs.get(key)?)));
+        let checks = checks.filter(|(_, run)| run.phase == Phase::Queued && run.priority > Priority::Change);
+        let mut checks: Vec<_> = checks.map(|(key, run)| (self.rank(key, run), key)).collect();
+        checks.sort_unstable();
+        let urgent = self.runs.iter().filter(|(_, run)| run.priority <= Priority::Change && run.phase == Phase::Queued);
+        let urgent =
+            urgent.filter(|(key, _)| !self.places.contains_key(key)).take(coming_free + taken.len() + checks.len());
+        let unserved = urgent.count().saturating_sub(coming_free + taken.len());
+        taken.extend(checks.iter().rev().take(unserved).map(|(_, key)| *key));
+
+        let taken: Vec<ObjectKey> = taken.into_iter().cloned().collect();
+        for key in &taken {
+            self.places.entry(key.clone()).and_modify(|place| place.reclaimed = true);
         }
-        woken
+        taken
+    }
+
+    fn unplaced(&self) -> impl Iterator<Item = (&ObjectKey, &Run<T>)> {
+        self.runs.iter().filter(|(key, run)| run.phase == Phase::Queued && !self.places.contains_key(key))
     }
 
     /// The namespace goes to the back, or the object could at once retake a place that was reclaimed.
@@ -167,6 +216,11 @@ impl<T: Clone> Queue<T> {
 
     pub fn queued(&self) -> usize {
         self.runs.values().filter(|run| run.phase == Phase::Queued).count()
+    }
+
+    /// When the run that has waited longest was queued.
+    pub fn oldest(&self) -> Option<Timestamp> {
+        self.runs.values().filter(|run| run.phase == Phase::Queued).map(|run| run.queued_at).min()
     }
 
     fn note_served(&mut self, key: &ObjectKey) {

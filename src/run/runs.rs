@@ -15,7 +15,7 @@ use super::launcher::Shared;
 use super::queue::{Contact, Limits, Phase, Queue, Run, Snapshot};
 use super::upkeep::{Situation, Upkeep};
 use super::uploads::{Sent, Uploads};
-use super::{Launcher, Order, Purpose, RUNNER_FAILED, Runner, RunnerDefaults};
+use super::{Launcher, Order, Priority, Purpose, RUNNER_FAILED, Runner, RunnerDefaults};
 use crate::conditions::Problem;
 use crate::metrics::Metrics;
 use crate::object_key::ObjectKey;
@@ -40,12 +40,25 @@ struct Inner {
     views: HashMap<ObjectKey, Arc<StateView>>,
 }
 
+impl Inner {
+    fn forget(&mut self, key: &ObjectKey) {
+        self.outcomes.remove(key);
+        self.refused_uploads.retain(|(sender, _), _| sender != key);
+        self.captions.remove(key);
+        self.views.remove(key);
+        self.queue.runs.remove(key);
+        self.queue.lingering.remove(key);
+        self.queue.places.remove(key);
+        self.queue.contacts.remove(key);
+    }
+}
+
 pub struct Runs {
     pub(super) client: Client,
     /// The controller's own.
     pub(super) namespace: String,
     pub launcher: Launcher,
-    shared: Shared,
+    pub(super) shared: Shared,
     limits: Limits,
     inner: Mutex<Inner>,
     /// Wakes the runners' open requests for work.
@@ -99,6 +112,12 @@ impl Runs {
         queue.runs.keys().chain(queue.places.keys()).cloned().collect()
     }
 
+    /// The objects whose run is an apply.
+    pub fn applying(&self) -> Vec<ObjectKey> {
+        let runs = &self.lock().queue.runs;
+        runs.iter().filter(|(_, run)| run.order.priority == Priority::Apply).map(|(key, _)| key.clone()).collect()
+    }
+
     pub fn submit(&self, order: Order) {
         let (key, priority) = (order.blueprint.key.clone(), order.priority);
         self.edit(|inner| inner.queue.submit(&key, Arc::new(order), priority, Timestamp::now()));
@@ -119,20 +138,22 @@ impl Runs {
 
     /// Gives up the turn that the object has kept since its plan ended.
     pub fn end_turn(&self, key: &ObjectKey) {
-        self.edit(|inner| inner.queue.lingering.remove(key));
+        if self.lock().queue.lingering.contains(key) {
+            self.edit(|inner| inner.queue.lingering.remove(key));
+        }
     }
 
     /// Drops all that is held for an object that is gone.
     pub fn forget(&self, key: &ObjectKey) {
+        self.edit(|inner| inner.forget(key));
+    }
+
+    /// A run that has started wakes its object when it ends.
+    pub fn forget_unless_started(&self, key: &ObjectKey) {
         self.edit(|inner| {
-            inner.outcomes.remove(key);
-            inner.refused_uploads.retain(|(sender, _), _| sender != key);
-            inner.captions.remove(key);
-            inner.views.remove(key);
-            inner.queue.runs.remove(key);
-            inner.queue.lingering.remove(key);
-            inner.queue.places.remove(key);
-            inner.queue.contacts.remove(key);
+            if !inner.queue.runs.get(key).is_some_and(Run::has_turn) {
+                inner.forget(key);
+            }
         });
     }
 
@@ -175,7 +196,9 @@ impl Runs {
 
     async fn carry_out(&self, key: &ObjectKey, upkeep: Upkeep, order: Option<&Arc<Order>>) -> Result<(), Problem> {
         match (upkeep, order) {
-            (Upkeep::Vacate, _) => self.edit(|inner| inner.queue.vacate(key)),
+            (Upkeep::Vacate, _) if self.lock().queue.places.contains_key(key) => {
+                self.edit(|inner| inner.queue.vacate(key));
+            }
             // The run may have been taken since the snapshot. Once unassigned, it can't be.
             (Upkeep::Retire, _) if self.unassign(key) => self.launcher.retire(key).await?,
             (Upkeep::Launch, Some(order)) => match self.launcher.launch(&order.blueprint, &self.shared).await {
@@ -210,6 +233,9 @@ impl Runs {
         is_idle: bool,
         now: Timestamp,
     ) -> Option<Timestamp> {
+        if runner.is_none() && !self.lock().queue.contacts.contains_key(key) {
+            return None;
+        }
         self.edit(|Inner { queue, .. }| {
             if queue.contacts.get(key).is_some_and(|contact| runner.is_none_or(|runner| runner.id != contact.runner)) {
                 queue.contacts.remove(key);
@@ -342,11 +368,12 @@ impl Runs {
         let _ = self.wake.send(key.clone());
     }
 
+    /// It goes through the whole queue, so a reconcile that changes nothing does without it.
     fn edit<T>(&self, change: impl FnOnce(&mut Inner) -> T) -> T {
         let mut inner = self.lock();
         let result = change(&mut inner);
         inner.queue.rebalance().iter().for_each(|key| self.wake(key));
-        self.metrics.queue_changed(inner.queue.queued(), inner.queue.places.len());
+        self.metrics.queue_changed(inner.queue.queued(), inner.queue.oldest(), inner.queue.places.len());
         self.changed.notify_waiters();
         result
     }

@@ -81,6 +81,17 @@ impl Artifacts {
         Ok(NamedTempFile::new_in(folder)?.into_temp_path())
     }
 
+    /// The same, with the content of `file` and no new space, if that has `wanted` for its digest.
+    pub(super) fn linked(&self, file: &Path, wanted: &str) -> Option<TempPath> {
+        let link = self.unfinished().ok()?;
+        fs::remove_file(&link).and_then(|()| fs::hard_link(file, &link)).ok()?;
+        (digest(&link).ok()? == wanted).then_some(link)
+    }
+
+    pub(super) fn path(&self, artifact: &Artifact) -> PathBuf {
+        self.root.join(&artifact.path)
+    }
+
     /// Puts a finished file in its place, and gives `status.artifact.path`.
     pub(super) fn store(&self, key: &ObjectKey, stem: &str, built: TempPath) -> io::Result<String> {
         let name = format!("{stem}{EXTENSION}");

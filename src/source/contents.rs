@@ -22,6 +22,8 @@ pub struct Contents {
 pub struct Included {
     pub artifact: Artifact,
     pub file: PathBuf,
+    /// The file's, which is not the artifact's if it is a copy from another shard.
+    pub digest: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

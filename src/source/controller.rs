@@ -23,6 +23,7 @@ use super::includes;
 use super::lending::{Keyring, Lender, Loan};
 use super::poller::{NewArtifact, Poller};
 use super::reasons::{ARTIFACT_VERIFICATION_FAILED, GIT_OPERATION_FAILED};
+use super::shelf::Shelf;
 use super::status::{self, Outcome};
 use super::target::Target;
 use crate::api::{Artifact, GitRepository, GitRepositoryStatus, IN_USE_FINALIZER, RECONCILE_REQUEST_ANNOTATION};
@@ -31,6 +32,7 @@ use crate::events::{Events, Notice};
 use crate::live::Live;
 use crate::metrics::Metrics;
 use crate::object_key::ObjectKey;
+use crate::watch::Pacer;
 use crate::{api_error, watch};
 
 const KIND: &str = "GitRepository";
@@ -44,7 +46,7 @@ type Watched = PartialObjectMeta<GitRepository>;
 
 pub struct Context {
     pub client: Client,
-    pub artifacts: Artifacts,
+    pub shelf: Shelf,
     /// Where fetches keep their scratch files.
     pub work_dir: PathBuf,
     pub max_artifact_size: u64,
@@ -57,6 +59,7 @@ struct Reconciler {
     context: Context,
     cache: Store<Watched>,
     poller: Poller,
+    pacer: Pacer,
     dependants: Dependants,
     tokens: Tokens,
     /// The failed polls in a row of each object that is failing, and the generation that they were for.
@@ -65,8 +68,10 @@ struct Reconciler {
 
 /// Runs until it is dropped, which kills its child processes.
 pub async fn run(context: Context) {
-    let dependants = Dependants::default();
-    let controller = watch::controller::<GitRepository>(&context.client)
+    let (dependants, pacer) = (Dependants::default(), Pacer::default());
+    // Folders whose objects went while no controller ran come back below as "not found".
+    pacer.add(context.shelf.artifacts.owners());
+    let controller = watch::controller::<GitRepository>(&context.client, &context.shelf.shard, &pacer)
         .watches_stream(
             watch::changes::<Secret>(&context.client, watcher::Config::default()),
             waking(dependants.clone(), Dependants::of_secret),
@@ -77,31 +82,30 @@ pub async fn run(context: Context) {
         );
     let reconciler = Arc::new(Reconciler {
         cache: controller.store(),
-        poller: Poller::new(context.artifacts.clone(), &context.work_dir, context.max_artifact_size),
+        poller: Poller::new(context.shelf.artifacts.clone(), &context.work_dir, context.max_artifact_size),
+        pacer,
         dependants: dependants.clone(),
         tokens: Tokens::default(),
         failures: Mutex::default(),
         context,
     });
     // An included file that is rebuilt to the same bytes changes no status.
-    let including = reconciler.context.artifacts.stored().flat_map(move |key| stream::iter(dependants.of_source(&key)));
-    // Folders whose objects went while no controller ran come back below as "not found".
-    let on_disk = stream::iter(reconciler.context.artifacts.owners());
-    let missed = reconciler.context.artifacts.missed().filter({
+    let including = reconciler.context.shelf.news().flat_map(move |key| stream::iter(dependants.of_source(&key)));
+    let missed = reconciler.context.shelf.artifacts.missed().filter({
         let reconciler = reconciler.clone();
         move |key| future::ready(!reconciler.failures().contains_key(key))
     });
-    let results = controller
-        .reconcile_on(stream::select(on_disk.chain(missed), including).map(|key| watch::object_ref(&key)))
-        .run(
-            |object, reconciler| async move { reconciler.reconcile(&ObjectKey::of(&object.metadata)).await },
-            |object, error, _| retry(&ObjectKey::of(&object.metadata), error),
-            reconciler.clone(),
-        );
+    let results = controller.reconcile_on(stream::select(missed, including).map(|key| watch::object_ref(&key))).run(
+        |object, reconciler| async move { reconciler.reconcile(&ObjectKey::of(&object.metadata)).await },
+        |object, error, _| retry(&ObjectKey::of(&object.metadata), error),
+        reconciler.clone(),
+    );
     let each = results.for_each(|result| {
         match result {
             Err(controller::Error::ObjectNotFound(gone)) => {
-                reconciler.forget(&ObjectKey::new(gone.namespace.unwrap_or_default(), gone.name));
+                let key = ObjectKey::new(gone.namespace.unwrap_or_default(), gone.name);
+                drop(reconciler.pacer.look(&key));
+                reconciler.forget(&key);
             }
             Err(controller::Error::QueueError(error)) => {
                 tracing::warn!("can't watch {KIND} objects or their Secrets: {error}")
@@ -134,7 +138,7 @@ fn warn(key: &ObjectKey, message: &str) {
 
 impl Reconciler {
     async fn reconcile(&self, key: &ObjectKey) -> kube::Result<Action> {
-        let started = Instant::now();
+        let (started, _look) = (Instant::now(), self.pacer.look(key));
         let Some(mut live) = self.admit(key).await? else { return Ok(Action::await_change()) };
         let world = self.observe(&live).await;
         let step = decide::decide(&world);
@@ -154,7 +158,8 @@ impl Reconciler {
 
     /// Reads the object and sees to its finalizer. Gives `None` if it needs no artifact any more.
     async fn admit(&self, key: &ObjectKey) -> kube::Result<Option<Live<GitRepository>>> {
-        let Some(mut live) = Live::<GitRepository>::get(&self.context.client, key).await? else {
+        let live = Live::<GitRepository>::get(&self.context.client, key).await?;
+        let Some(mut live) = live.filter(|live| self.context.shelf.shard.has(live.metadata())) else {
             self.forget(key);
             return Ok(None);
         };
@@ -169,20 +174,23 @@ impl Reconciler {
 
     fn forget(&self, key: &ObjectKey) {
         self.failures().remove(key);
+        self.poller.forget(key);
+        self.dependants.included_by(key).iter().for_each(|included| self.context.shelf.forget(included));
         self.dependants.record(key, None);
         self.context.metrics.objects.forget(KIND, key);
-        if let Err(error) = self.context.artifacts.remove(key) {
+        if let Err(error) = self.context.shelf.artifacts.remove(key) {
             warn(key, &format!("can't remove its artifacts: {error}"));
         }
     }
 
     async fn observe(&self, live: &Live<GitRepository>) -> World {
-        let (artifacts, key, artifact) = (self.context.artifacts.clone(), live.key(), live.status.artifact.clone());
+        let (artifacts, key, artifact) =
+            (self.context.shelf.artifacts.clone(), live.key(), live.status.artifact.clone());
         let file = tokio::task::spawn_blocking(move || tend_files(&artifacts, &key, artifact.as_ref())).await;
         let active = live.spec.as_ref().ok().filter(|spec| !spec.suspend);
         self.dependants.record(&live.key(), active);
         let included = match active {
-            Some(spec) => includes::find(&self.context.client, &self.context.artifacts, &live.key(), spec).await,
+            Some(spec) => includes::find(&self.context.client, &self.context.shelf, &live.key(), spec).await,
             None => Ok(Vec::new()),
         };
         World {
@@ -227,7 +235,7 @@ impl Reconciler {
             }
             // --artifact-url may have changed since it was built.
             (None, Some(old)) => {
-                Ok(Outcome::Unchanged(Artifact { url: self.context.artifacts.url(&old.path), ..old.clone() }))
+                Ok(Outcome::Unchanged(Artifact { url: self.context.shelf.artifacts.url(&old.path), ..old.clone() }))
             }
             (None, None) => Err(Problem::retry(GIT_OPERATION_FAILED, "the Git process built no artifact")),
         }

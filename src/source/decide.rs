@@ -21,7 +21,6 @@ const FIRST_RETRY: Duration = Duration::from_millis(750);
 const LONGEST_RETRY: Duration = Duration::from_secs(15 * 60);
 /// A change to the included source ends the wait sooner.
 const INCLUDE_RETRY: Duration = Duration::from_secs(30);
-const JITTER: f64 = 0.05;
 
 /// What a reconcile found, read once.
 #[derive(Clone, Debug)]
@@ -167,7 +166,7 @@ pub fn next_look(world: &World, step: &Step, failures: u32, chance: f64) -> Opti
         Step::Fail(problem) => (!problem.stalled).then_some(INCLUDE_RETRY),
         Step::Rest => positive_duration("interval", &world.spec.as_ref().ok()?.interval).ok(),
         Step::Poll(poll) => Some(match failures.checked_sub(1) {
-            None => poll.interval.mul_f64(1.0 - JITTER + 2.0 * JITTER * chance),
+            None => duration::jittered(poll.interval, chance),
             Some(repeats) => {
                 FIRST_RETRY.saturating_mul(2u32.saturating_pow(repeats)).min(poll.interval).min(LONGEST_RETRY)
             }

@@ -26,6 +26,11 @@ impl Dependants {
         self.lock().insert(key.clone(), needs);
     }
 
+    pub fn included_by(&self, key: &ObjectKey) -> Vec<ObjectKey> {
+        let all = self.lock();
+        all.get(key).iter().flat_map(|needs| &needs.sources).map(|name| ObjectKey::new(&key.namespace, name)).collect()
+    }
+
     pub fn of_secret(&self, secret: &ObjectKey) -> Vec<ObjectKey> {
         self.of(secret, |needs| &needs.secrets)
     }

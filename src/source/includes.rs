@@ -4,9 +4,10 @@ use std::collections::{HashSet, VecDeque};
 
 use kube::Client;
 
-use super::artifacts::Artifacts;
 use super::contents::Included;
+use super::flux::Progress;
 use super::reasons::{INCLUDE_CYCLE, NO_ARTIFACT, NOT_FOUND};
+use super::{Found, Shelf};
 use crate::api::{GitRepository, GitRepositorySpec};
 use crate::api_error;
 use crate::conditions::Problem;
@@ -15,19 +16,30 @@ use crate::object_key::{ObjectKey, check_name};
 
 pub async fn find(
     client: &Client,
-    artifacts: &Artifacts,
+    shelf: &Shelf,
     key: &ObjectKey,
     spec: &GitRepositorySpec,
 ) -> Result<Vec<Included>, Problem> {
     refuse_cycle(client, key, spec).await?;
     let mut found = Vec::new();
     for name in names(spec) {
-        let unavailable =
-            |reason, why| Problem::retry(reason, format!("spec.include names GitRepository {name:?}, which {why}"));
+        let unavailable = |reason, why: &str| {
+            Problem::retry(reason, format!("spec.include names GitRepository {name:?}, which {why}"))
+        };
         let live = read(client, key, &name).await?.ok_or_else(|| unavailable(NOT_FOUND, "does not exist"))?;
-        let artifact = live.status.artifact.clone();
-        let included = artifact.and_then(|it| Some(Included { file: artifacts.file(&live.key(), &it)?, artifact: it }));
-        found.push(included.ok_or_else(|| unavailable(NO_ARTIFACT, "has no artifact: see its status"))?);
+        let none = || unavailable(NO_ARTIFACT, "has no artifact: see its status");
+        let artifact = live.status.artifact.clone().ok_or_else(none)?;
+        let (file, digest) = match shelf.find(live.metadata(), &artifact) {
+            Found::Here(file) => (file.ok_or_else(none)?, artifact.digest.clone()),
+            Found::Elsewhere(Progress::Ready(copy)) => (copy.file.to_path_buf(), copy.digest.clone()),
+            Found::Elsewhere(Progress::Underway) => {
+                Err(unavailable(NO_ARTIFACT, "is being downloaded from its shard"))?
+            }
+            Found::Elsewhere(Progress::Failed(why)) => {
+                Err(unavailable(NO_ARTIFACT, &format!("can't be downloaded from its shard: {why}")))?
+            }
+        };
+        found.push(Included { artifact, file, digest });
     }
     Ok(found)
 }

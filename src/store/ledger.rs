@@ -110,6 +110,14 @@ pub struct Basis {
     pub applies: u64,
 }
 
+impl Basis {
+    fn fingerprint(&self) -> Fingerprint {
+        let mut digest = Fingerprint::default();
+        digest.add(&self.inputs).add(self.state.as_deref().unwrap_or_default()).add(self.applies.to_be_bytes());
+        digest
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Plan {
@@ -254,13 +262,17 @@ impl Ledger {
     /// The revision is no part of an id, so the commit that approves a plan doesn't replace it.
     /// The two counts are, so no id comes back once its plan has stopped waiting.
     pub fn plan_id(&self, basis: &Basis, effects: &Effects) -> String {
-        let mut digest = Fingerprint::default();
-        digest.add(&basis.inputs).add(basis.state.as_deref().unwrap_or_default()).add(basis.applies.to_be_bytes());
+        let mut digest = basis.fingerprint();
         digest.add(self.withdrawals.to_be_bytes()).add(&effects.configuration);
         for (name, change) in &effects.changes {
             digest.add(name).add(change);
         }
         format!("plan-{}", &digest.finish_keyed(&self.key)[..ID_DIGITS])
+    }
+
+    /// It gives no input away.
+    pub fn basis_digest(&self, basis: &Basis) -> String {
+        basis.fingerprint().finish_keyed(&self.key)[..ID_DIGITS].to_owned()
     }
 
     pub fn withdraw_plan(&mut self) {

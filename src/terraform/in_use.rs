@@ -81,7 +81,9 @@ pub async fn claim(context: &Context, object: &Live<Terraform>) -> kube::Result<
 pub async fn run(context: &Context) {
     let in_use = &context.memory.in_use;
     loop {
-        if review(context).await && in_use.lock().marked.values().all(Option::is_none) {
+        // Until then, most of what is marked has no claim yet.
+        let are_claims_in = context.memory.pacer.is_through();
+        if review(context, are_claims_in).await && are_claims_in && in_use.lock().marked.values().all(Option::is_none) {
             in_use.changed.notified().await;
         } else {
             let _ = tokio::time::timeout(REVIEW_AGAIN, in_use.changed.notified()).await;
@@ -90,7 +92,7 @@ pub async fn run(context: &Context) {
 }
 
 /// Marks what is needed and lets the rest go. Says whether all of that worked.
-async fn review(context: &Context) -> bool {
+async fn review(context: &Context, are_claims_in: bool) -> bool {
     let (Known { claims, marked }, now) = (context.memory.in_use.lock().clone(), Timestamp::now());
     let needed: BTreeSet<&Need> = claims.values().flat_map(|claim| &claim.needs).collect();
     let mut results = Vec::new();
@@ -100,7 +102,7 @@ async fn review(context: &Context) -> bool {
     let mut unclaimed = BTreeMap::<Option<&str>, Vec<_>>::new();
     for (need, deleted_at) in &marked {
         let is_kept = match deleted_at {
-            None => needed.contains(need),
+            None => needed.contains(need) || !are_claims_in,
             Some(_) => claims.values().any(|claim| claim.keeps(need, *deleted_at, now)),
         };
         if !is_kept {

@@ -7,7 +7,8 @@ use futures::{Stream, StreamExt, stream};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::Client;
 use kube::api::ObjectMeta;
-use kube::runtime::watcher;
+use kube::core::PartialObjectMeta;
+use kube::runtime::watcher::{self, Event};
 
 use super::needs::{self, Kind, Need};
 use super::{Context, dependencies};
@@ -76,16 +77,12 @@ pub async fn run(context: &Context) {
         changes::<ConfigMap>(client, Kind::ConfigMap).boxed(),
     ];
     watches.extend(context.sources.is_builtin().then(|| changes::<GitRepository>(client, Kind::GitRepository).boxed()));
-    let each = stream::select_all(watches).for_each(async |(need, metadata)| {
-        context
-            .memory
-            .interests
-            .lock()
-            .by_need
-            .get(&need)
-            .into_iter()
-            .flatten()
-            .for_each(|user| context.runs.wake(user));
+    let each = stream::select_all(watches).for_each(async |Change { need, metadata, is_listed }| {
+        let users = context.memory.interests.lock().by_need.get(&need).cloned().unwrap_or_default();
+        match is_listed {
+            true => context.memory.pacer.add(users),
+            false => users.iter().for_each(|user| context.runs.wake(user)),
+        }
         match need.kind == Kind::Secret && store::is_record(&metadata) {
             true => context.memory.custody.note_change(need.key, &metadata),
             false => context.memory.in_use.note_change(need, &metadata),
@@ -94,9 +91,22 @@ pub async fn run(context: &Context) {
     each.await;
 }
 
-fn changes<K: watch::Watched>(client: &Client, kind: Kind) -> impl Stream<Item = (Need, ObjectMeta)> + use<K> {
-    watch::changes::<K>(client, watcher::Config::default()).filter_map(move |change| {
-        let change = change.inspect_err(|error| tracing::warn!("can't watch {kind:?} objects: {error}")).ok();
-        std::future::ready(change.map(|it| (Need { kind, key: ObjectKey::of(&it.metadata) }, it.metadata)))
-    })
+struct Change {
+    need: Need,
+    metadata: ObjectMeta,
+    /// A watch has begun again, and it is most likely as it was.
+    is_listed: bool,
+}
+
+fn changes<K: watch::Watched>(client: &Client, kind: Kind) -> impl Stream<Item = Change> + use<K> {
+    let change = move |event: Result<Event<PartialObjectMeta<K>>, watcher::Error>| {
+        let event = event.inspect_err(|error| tracing::warn!("can't watch {kind:?} objects: {error}")).ok()?;
+        let (metadata, is_listed) = match event {
+            Event::InitApply(object) => (object.metadata, true),
+            Event::Apply(object) | Event::Delete(object) => (object.metadata, false),
+            Event::Init | Event::InitDone => return None,
+        };
+        Some(Change { need: Need { kind, key: ObjectKey::of(&metadata) }, metadata, is_listed })
+    };
+    watch::events::<K>(client, watcher::Config::default()).filter_map(move |event| std::future::ready(change(event)))
 }

@@ -21,6 +21,7 @@ mod observe;
 mod orders;
 mod outputs;
 mod policies;
+mod recall;
 mod reconcile;
 mod record;
 mod report;
@@ -55,7 +56,9 @@ use crate::object_key::ObjectKey;
 use crate::rivals::Rival;
 use crate::run::{Launcher, Runs};
 use crate::schedule::Alarms;
+use crate::shard::Shard;
 use crate::store::{self, Role};
+use crate::watch::Pacer;
 use crate::{api_error, watch};
 
 /// tofu-controller's, so that either controller can finish a deletion.
@@ -87,19 +90,21 @@ pub struct Memory {
     policies: Policies,
     in_use: InUse,
     interests: Interests,
+    pacer: Pacer,
 }
 
 /// What the operator has decided for every object.
 pub struct Options {
     /// The controller's own.
     pub namespace: String,
+    pub shard: Shard,
     pub allow_break_the_glass: bool,
     pub hold_first_apply: bool,
     pub plan_timeout: Duration,
     pub apply_timeout: Duration,
 }
 
-/// Each object's last check. It is only memory: after a restart the check is made again.
+/// Each object's last check. After a restart it is recalled from the status, or made again.
 #[derive(Default)]
 struct Checks(Mutex<HashMap<ObjectKey, Finding>>);
 
@@ -112,6 +117,12 @@ impl Checks {
 impl Context {
     fn forget(&self, key: &ObjectKey) {
         self.runs.forget(key);
+        self.let_be(key);
+    }
+
+    /// The same, but a run that has started is left to end.
+    fn let_be(&self, key: &ObjectKey) {
+        self.runs.forget_unless_started(key);
         self.sources.forget(key);
         self.memory.in_use.forget(key);
         self.memory.interests.forget(key);
@@ -129,12 +140,15 @@ pub async fn run(context: Arc<Context>, wakes: impl Stream<Item = ObjectKey> + S
     let on_source = context.clone();
     let sources =
         context.sources.changes(client).flat_map(move |it| futures::stream::iter(on_source.sources.users_of(&it)));
-    let (policy_changed, policy_changes) = futures::channel::mpsc::unbounded();
-    let mut controller = watch::controller::<Terraform>(client)
+    let mut controller = watch::controller::<Terraform>(client, &context.options.shard, &context.memory.pacer)
         .with_config(controller::Config::default().concurrency(RECONCILES_AT_ONCE))
-        .reconcile_all_on(context.tofu_controller.changes())
-        .reconcile_all_on(policy_changes)
         .reconcile_on(futures::stream::select(wakes, sources).map(|key| watch::object_ref(&key)));
+    let served = controller.store();
+    let look_at_all = || {
+        context.memory.pacer.add(served.state().iter().map(|object| ObjectKey::of(&object.metadata)));
+        // A queued apply may have to be withdrawn.
+        context.runs.applying().iter().for_each(|key| context.runs.wake(key));
+    };
     if matches!(context.runs.launcher, Launcher::Pod(_)) {
         let runners = watcher::Config::default().labels(&store::role_selector(Role::Runner));
         controller = controller.watches_stream(watch::changes::<Pod>(client, runners), |pod| {
@@ -156,9 +170,11 @@ pub async fn run(context: Arc<Context>, wakes: impl Stream<Item = ObjectKey> + S
         Err(controller::Error::QueueError(error)) => {
             tracing::warn!(kind = KIND, "a watch failed, and will be started again: {error}");
         }
-        // Such as one whose runner's place another object is waiting for.
+        // Such as one whose runner's place another object is waiting for, or one that is now another shard's.
         Err(controller::Error::ObjectNotFound(gone)) => {
             let (context, key) = (context.clone(), ObjectKey::new(gone.namespace.unwrap_or_default(), gone.name));
+            drop(context.memory.pacer.look(&key));
+            context.let_be(&key);
             tokio::spawn(async move { sweep::clear_if_gone(&context, &key).await });
         }
         _ => {}
@@ -168,7 +184,8 @@ pub async fn run(context: Arc<Context>, wakes: impl Stream<Item = ObjectKey> + S
         () = in_use::run(&context) => {}
         () = custody::run(&context) => {}
         () = interests::run(&context) => {}
-        () = context.memory.policies.run(client, || _ = policy_changed.unbounded_send(())) => {}
+        () = context.memory.policies.run(client, &look_at_all) => {}
+        () = context.tofu_controller.changes().for_each(async |()| look_at_all()) => {}
         () = context.memory.alarms.run(|key| context.runs.wake(key)) => {}
     }
 }

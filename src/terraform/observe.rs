@@ -9,11 +9,11 @@ use kube::{Api, CustomResourceExt};
 use super::approval::{Approval, Mode};
 use super::desire::{Materials, backend, desire, settings};
 use super::needs::Kind;
-use super::world::{Finding, Life, Reported, Run, State, Verdict, World, Writer};
-use super::{Context, dependencies};
+use super::world::{Life, Reported, Run, State, World, Writer};
+use super::{Context, dependencies, recall};
 use crate::api::{ABANDON_ANNOTATION, ADOPT_LABEL, APPROVE_ANNOTATION, RECONCILE_REQUEST_ANNOTATION, Terraform};
 use crate::api_error;
-use crate::conditions::{self, Problem, status_time};
+use crate::conditions::Problem;
 use crate::live::Live;
 use crate::object_key::{ObjectKey, is_valid_name};
 use crate::protocol::Task;
@@ -97,7 +97,10 @@ pub async fn observe(context: &Context, object: &Live<Terraform>) -> Result<Obse
         ledger,
         now: Timestamp::now(),
     };
-    world.last_check = world.last_check.take().or_else(|| scheduled_check(object, &world));
+    if world.last_check.is_none() {
+        world.last_check = recall::last_check(&object.status, &world);
+        context.memory.checks.lock().extend(world.last_check.clone().map(|check| (key, check)));
+    }
     Ok(Observation { world, store, queue, state: state.ok().flatten(), ending_namespace, remote_view, materials })
 }
 
@@ -137,18 +140,6 @@ fn reported(object: &Live<Terraform>, revision: Option<&str>) -> Reported {
         failures: if is_current { status.reconciliation_failures } else { 0 },
         last_check_at: status.last_check_at.as_ref().map(|time| time.0),
     }
-}
-
-/// The clean check that the status reports, so that a restart makes none that the schedule doesn't ask for.
-fn scheduled_check(object: &Live<Terraform>, world: &World) -> Option<Finding> {
-    world.desired.as_ref().ok()?.schedule.as_ref()?;
-    let (basis, ledger, at) = (world.basis()?, &world.ledger, world.reported.last_check_at?);
-    let is_newest =
-        ledger.plan.is_none() && ledger.last_apply.as_ref().is_none_or(|last| status_time(last.ended_at).0 < at);
-    let is_settled = ledger.settled.as_ref() == Some(&basis.inputs) && ledger.state_digest() == basis.state;
-    let was_clean = conditions::is_ready(&object.status.conditions) && object.status.drift.is_none();
-    let verdict = if world.options().ignores_drift { Verdict::NoChanges } else { Verdict::NoDrift };
-    (is_newest && is_settled && was_clean).then_some(Finding { basis, at, request: None, verdict, unhealthy: None })
 }
 
 fn run_in(queue: &Snapshot<Arc<Order>>) -> Option<Run> {

@@ -1,6 +1,7 @@
 //! Puts plans and applies into the queue.
 
 use std::fs::File;
+use std::sync::OnceLock;
 
 use jiff::Timestamp;
 
@@ -62,9 +63,12 @@ pub async fn plan(context: &Context, object: &Live<Terraform>, seen: &Observatio
     let is_replan = conditions::find(&object.status.conditions, READY).is_some_and(|it| it.reason == "ReplanRequested");
     let lock = ledger.provider_lock.as_ref().filter(|lock| lock.inputs == draft.basis.inputs && !is_replan);
     let lock = lock.map(|lock| lock.text.clone());
-    let is_routine = world.is_routine() && world.request.is_none() && world.life == Life::Alive;
-    let is_approved = saved.is_some_and(|saved| world.approves(saved));
-    let priority = if is_routine && !is_approved { Priority::Routine } else { Priority::Change };
+    let is_check = world.is_routine() && world.life == Life::Alive && !saved.is_some_and(|saved| world.approves(saved));
+    let priority = match (is_check, &world.request) {
+        (false, _) => Priority::Change,
+        (true, Some(_)) => Priority::Requested,
+        (true, None) => Priority::Routine,
+    };
     context.runs.submit(draft.order(task, lock, Purpose::Plan, priority)?);
     Ok(())
 }
@@ -102,7 +106,10 @@ impl<'a> Draft<'a> {
             ledger.service_account = materials.service_account.clone();
             ledger.clone()
         };
-        let ledger = store.update_ledger(note_account).await?;
+        let ledger = match seen.world.ledger.service_account == materials.service_account {
+            true => seen.world.ledger.clone(),
+            false => store.update_ledger(note_account).await?,
+        };
         Ok(Some(Self { key, seen, desired, materials, basis, store, ledger }))
     }
 
@@ -138,9 +145,7 @@ impl<'a> Draft<'a> {
             path: module.folder.clone(),
             inputs: self.basis.inputs.clone(),
             setup,
-            state: Blob(
-                self.seen.state.as_ref().map_or_else(|| StateFile::seed(&self.ledger), |state| state.bytes.clone()),
-            ),
+            state: Blob(StateFile::seed(&self.ledger)),
             provider_lock,
             secrets: secrets.iter().cloned().collect(),
             secret_variables: environment.secret_variables.iter().cloned().collect(),
@@ -166,6 +171,8 @@ impl<'a> Draft<'a> {
             priority,
             request: self.seen.world.request.clone(),
             artifact,
+            store: self.store.clone(),
+            stored_state: OnceLock::new(),
             blueprint,
         })
     }

@@ -9,6 +9,7 @@ use super::decide::{Step, Wait, decide};
 use super::desire::settings::retry_interval;
 use super::observe::{Observation, is_abandoned, is_ceded, observe};
 use super::report::{LOOK_WHILE_RUNNING, publish, report_wait, reporter, warn_of};
+use super::world::Obstacle;
 use super::{Context, DEPENDANT_FINALIZER, FINALIZER, KIND, custody, in_use, notices, status};
 use crate::api::Terraform;
 use crate::api_error;
@@ -17,9 +18,11 @@ use crate::live::Live;
 use crate::object_key::ObjectKey;
 use crate::rivals::TELL_EVERY;
 use crate::store::{self, Ledger, Store};
+use crate::watch::Look;
 
 /// More than any real sequence takes. It stops a reconcile that keeps losing a race.
 const MOST_STEPS: usize = 16;
+const REFETCH_TIME: Duration = Duration::from_secs(30);
 
 enum Progress {
     Waiting(Box<Observation>, Wait, Option<Duration>),
@@ -29,12 +32,16 @@ enum Progress {
 }
 
 pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Action> {
-    let started = Instant::now();
+    let (started, mut look) = (Instant::now(), context.memory.pacer.look(key));
     let object = Live::<Terraform>::get(&context.client, key).await?;
     let Some(mut object) = object.filter(|object| !object.is_deleting() || object.has_finalizer(FINALIZER)) else {
         context.forget(key);
         return Ok(Action::await_change());
     };
+    if !context.options.shard.has(object.metadata()) {
+        context.let_be(key);
+        return Ok(Action::await_change());
+    }
     context.memory.interests.reset(&object);
     in_use::claim(context, &object).await?;
     if is_ceded(context, &object) {
@@ -55,6 +62,11 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
             let status = reporter(&object).evacuated(copies.as_deref());
             object.write_status(status).await?;
             return let_go(context, &mut object, Some(&seen.world.ledger)).await;
+        }
+        Ok(Progress::Waiting(_, Wait::Blocked(Obstacle::Passing(_)), _))
+            if let Some(left) = keep_quiet(&object, &mut look) =>
+        {
+            return Ok(Action::requeue(left));
         }
         Ok(Progress::Waiting(seen, wait, runner_due)) => {
             tidy(context, key, &seen).await;
@@ -78,6 +90,12 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
     context.metrics.objects.reported(key, status, status::awaits_approval(status));
     // The scheduler's timer wheel doesn't reach as far as an interval may.
     Ok(next_look.map_or_else(Action::await_change, |after| Action::requeue(after.min(Duration::from_secs(86_400)))))
+}
+
+/// After a restart, every source is fetched again. A short wait for that is worth no write to every status.
+fn keep_quiet(object: &Live<Terraform>, look: &mut Look<'_>) -> Option<Duration> {
+    let is_reported = object.status.observed_generation == object.metadata().generation;
+    is_reported.then(|| look.put_off(REFETCH_TIME))?
 }
 
 /// Sees an apply of furrow's to its end, then gets out of the other controller's way.

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::decide::Wait;
+use super::decide::{Wait, later};
+use super::messages::QUIET_TIME;
 use super::observe::Observation;
 use super::status::{Outputs, Reporter};
 use super::{Context, KIND, notices, outputs};
@@ -59,6 +60,10 @@ pub async fn report_wait(
         Wait::Rest { .. } if alarm.is_some() => None,
         Wait::Rest { until, .. } => {
             Some(Duration::try_from(until.duration_since(Timestamp::now())).unwrap_or_default())
+        }
+        // There may be thousands of these, and each is woken when it gets a place.
+        Wait::Planning if let Some(since) = seen.queue.unplaced_since() => {
+            Duration::try_from(later(since, QUIET_TIME).duration_since(world.now)).ok()
         }
         Wait::Planning | Wait::Applying | Wait::Locked { .. } => Some(LOOK_WHILE_RUNNING.min(world.retry_interval)),
         Wait::Blocked(_) => Some(world.retry_interval),

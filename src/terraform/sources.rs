@@ -16,8 +16,8 @@ use crate::conditions::Problem;
 use crate::inputs::Index;
 use crate::object_key::{ObjectKey, check_name};
 use crate::rivals::Rival;
-use crate::source::Artifacts;
 use crate::source::flux::{self, Local, Mirror, Offer, Progress, SourceKey};
+use crate::source::{Found, Shelf};
 
 pub const ARTIFACT_FAILED: &str = "ArtifactFailed";
 
@@ -32,7 +32,7 @@ pub struct Checkout {
 
 /// Who makes the artifacts.
 pub enum Supply {
-    Builtin { artifacts: Artifacts, source_controller: Rival },
+    Builtin { shelf: Shelf, source_controller: Rival },
     Flux(Mirror),
 }
 
@@ -76,8 +76,8 @@ impl Sources {
     /// Yields a source when its object or its file changes.
     pub(super) fn changes(&self, client: &Client) -> BoxStream<'static, SourceKey> {
         let files = match &self.supply {
-            Supply::Builtin { artifacts, .. } => {
-                artifacts.stored().map(|key| SourceKey { kind: SourceKind::GitRepository, key }).boxed()
+            Supply::Builtin { shelf, .. } => {
+                shelf.news().map(|key| SourceKey { kind: SourceKind::GitRepository, key }).boxed()
             }
             Supply::Flux(mirror) => mirror.news().boxed(),
         };
@@ -106,8 +106,9 @@ impl Sources {
             && !known.source_of.values().any(|used| *used == former)
         {
             known.indexes.remove(&former);
-            if let Supply::Flux(mirror) = &self.supply {
-                mirror.forget(&former);
+            match &self.supply {
+                Supply::Builtin { shelf, .. } => shelf.forget(&former.key),
+                Supply::Flux(mirror) => mirror.forget(&former),
             }
         }
     }
@@ -122,16 +123,20 @@ impl Sources {
         // Before the read, so that no later change to the source is missed.
         self.set_source(user, Some(&source));
         self.check_supply(&source)?;
-        let Offer { artifact, complaint } = flux::read(client, &source).await.map_err(failure)?;
+        let Offer { metadata, artifact, complaint } = flux::read(client, &source).await.map_err(failure)?;
         let unfetched = || match &complaint {
             Some(why) => failure(format!("Source is not ready, artifact not found: {source}: {why}")),
             None => Obstacle::Passing(format!("Waiting for {source} to be fetched")),
         };
         let mut artifact = artifact.ok_or_else(unfetched)?;
-        let (file, download) = match &self.supply {
-            Supply::Builtin { artifacts, .. } => (artifacts.file(&source.key, &artifact).ok_or_else(unfetched)?, None),
-            Supply::Flux(mirror) => {
-                let local = downloaded(mirror, &source, &artifact)?;
+        let found = match &self.supply {
+            Supply::Builtin { shelf, .. } => shelf.find(&metadata, &artifact),
+            Supply::Flux(mirror) => Found::Elsewhere(mirror.get(&source, &artifact, None)),
+        };
+        let (file, download) = match found {
+            Found::Here(file) => (file.ok_or_else(unfetched)?, None),
+            Found::Elsewhere(progress) => {
+                let local = downloaded(progress, &source, &artifact)?;
                 artifact.digest.clone_from(&local.digest);
                 (local.file.to_path_buf(), Some(local))
             }
@@ -189,9 +194,9 @@ impl Sources {
     }
 }
 
-fn downloaded(mirror: &Mirror, source: &SourceKey, artifact: &Artifact) -> Result<Arc<Local>, Obstacle> {
+fn downloaded(progress: Progress, source: &SourceKey, artifact: &Artifact) -> Result<Arc<Local>, Obstacle> {
     let revision = &artifact.revision;
-    match mirror.get(source, artifact) {
+    match progress {
         Progress::Ready(local) => Ok(local),
         Progress::Underway => Err(Obstacle::Passing(format!("Downloading the artifact of {source} at {revision}"))),
         Progress::Failed(why) => Err(failure(format!("can't use the artifact of {source} at {revision}: {why}"))),

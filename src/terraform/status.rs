@@ -28,6 +28,7 @@ const STATE_SPLIT: &str = "StateSplit";
 const SUSPENDED: &str = "Suspended";
 
 pub const PLANNED_WITH_CHANGES: &str = "TerraformPlannedWithChanges";
+pub const NO_DRIFT: &str = "NoDrift";
 pub const DRIFT_DETECTED: &str = "DriftDetected";
 const PLANNED_NO_CHANGES: &str = "TerraformPlannedNoChanges";
 const APPLIED: &str = "TerraformAppliedSucceed";
@@ -224,6 +225,7 @@ impl Reporter {
         let at = Some(status_time(finding.at));
         self.attempt(world);
         self.status.last_check_at = at.clone();
+        self.status.last_check_digest = Some(world.ledger.basis_digest(&finding.basis));
         self.answer_request();
         let written = outputs.map_or(Ok(false), |outputs| self.outputs(outputs));
         self.health(world, finding);
@@ -246,7 +248,7 @@ impl Reporter {
         let (reason, message) = match &finding.verdict {
             Verdict::Planned(plan) if plan.changes.is_some() => return self.plan_waits(world, plan),
             Verdict::Applied(plan) if plan.changes.is_some() => (APPLIED, applied_message(plan)),
-            Verdict::NoDrift => ("NoDrift", "No drift"),
+            Verdict::NoDrift => (NO_DRIFT, "No drift"),
             _ => (PLANNED_NO_CHANGES, no_changes),
         };
         match &finding.verdict {

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
-use kube::api::ListParams;
+use kube::api::{ListParams, ObjectMeta};
 
 use super::{Context, custody};
 use crate::api::Terraform;
-use crate::api_error;
 use crate::conditions::Problem;
 use crate::object_key::{ObjectKey, is_valid_name};
 use crate::run::Health;
 use crate::store::{self, Role, Store};
+use crate::{api_error, watch};
 
 const FAILED: &str = "SweepFailed";
 
@@ -33,14 +33,13 @@ pub async fn clear_if_gone(context: &Context, key: &ObjectKey) {
 async fn find_orphans(context: &Context) -> Result<BTreeSet<ObjectKey>, Problem> {
     let failed = |error| api_error::problem(FAILED, "list objects", &error);
     let plans = ListParams::default().labels(&store::role_selector(Role::Plan));
-    let plans = Api::<Secret>::all(context.client.clone()).list_metadata(&plans).await.map_err(failed)?;
-    let mut owners: BTreeSet<_> = plans.iter().filter_map(|secret| store::owner_of(&secret.metadata)).collect();
+    let mut owners = BTreeSet::new();
+    watch::each::<Secret>(&context.client, plans, |plan| owners.extend(store::owner_of(plan))).await.map_err(failed)?;
     owners.extend(context.runs.launcher.list().await?);
     owners.extend(context.memory.checks.lock().keys().cloned());
     owners.extend(context.runs.objects());
-    let objects =
-        Api::<Terraform>::all(context.client.clone()).list_metadata(&ListParams::default()).await.map_err(failed)?;
-    objects.iter().for_each(|object| _ = owners.remove(&ObjectKey::of(&object.metadata)));
+    let exists = |object: &ObjectMeta| _ = owners.remove(&ObjectKey::of(object));
+    watch::each::<Terraform>(&context.client, ListParams::default(), exists).await.map_err(failed)?;
     owners.retain(|key| is_valid_name(&key.name));
     Ok(owners)
 }

@@ -3,6 +3,7 @@
 mod argo;
 mod availability;
 mod migration;
+mod shards;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -5,6 +5,7 @@ mod http;
 mod logins;
 mod refs;
 mod servers;
+mod sharing;
 mod ssh;
 mod storage;
 mod verify;

@@ -10,6 +10,23 @@ app.kubernetes.io/component: controller
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 
+{{/*
+Each Deployment's name, pod selector and --watch-label-selector. A shard is another component,
+or the first Deployment and its Service, whose selector can't change, would take the shard's pods.
+*/}}
+{{- define "furrow.shards" -}}
+{{- $names := (.Values.sharding).shards | default list }}
+{{- $key := (.Values.sharding).key | default "sharding.fluxcd.io/key" }}
+- name: furrow
+  selector: {{ include "furrow.selector" . | fromYaml | toJson }}
+  watches: {{ ternary "" (print "!" $key) (empty $names) | quote }}
+{{- range $names }}
+- name: {{ print "furrow-" . | quote }}
+  selector: {app.kubernetes.io/name: furrow, app.kubernetes.io/component: shard, furrow.dev/shard: {{ quote . }}}
+  watches: {{ print $key "=" . | quote }}
+{{- end }}
+{{- end }}
+
 {{- define "furrow.runnerLabels" -}}
 app.kubernetes.io/name: furrow
 app.kubernetes.io/component: runner

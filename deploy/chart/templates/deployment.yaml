@@ -8,13 +8,20 @@
   {{- fail "More than one replica needs leader election: remove --enable-leader-election=false from controller.extraArgs" }}
 {{- end }}
 {{- $strategy := include "furrow.strategy" . }}
-{{- $host := printf "furrow.%s.svc" .Release.Namespace }}
+{{- if and $runner.url (.Values.sharding).shards }}
+  {{- fail "Each shard's runners dial its own Service: leave runner.url empty, or remove sharding.shards" }}
+{{- end }}
 {{- /* The controller reads its runner defaults once, so a change must restart it. */}}
-{{- $own := dict "furrow.dev/runner-defaults" (include "furrow.runnerDefaults" . | sha256sum) "furrow.dev/leader-election" $elects -}}
+{{- $own := dict "furrow.dev/runner-defaults" (include "furrow.runnerDefaults" . | sha256sum) "furrow.dev/leader-election" $elects }}
+{{- range $shard := include "furrow.shards" . | fromYamlArray }}
+{{- with $ }}
+{{- $host := printf "%s.%s.svc" $shard.name .Release.Namespace }}
+{{- $servesArgo := and (eq $shard.name "furrow") (ne $argo.mode "off") }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: furrow
+  name: {{ $shard.name }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "furrow.labels" . | nindent 4 }}
@@ -27,11 +34,11 @@ spec:
     {{- end }}
   selector:
     matchLabels:
-      {{- include "furrow.selector" . | nindent 6 }}
+      {{- toYaml $shard.selector | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- merge (include "furrow.labels" . | fromYaml) ($controller.podLabels | default dict) | toYaml | nindent 8 }}
+        {{- merge dict $shard.selector (include "furrow.labels" . | fromYaml) ($controller.podLabels | default dict) | toYaml | nindent 8 }}
       annotations:
         {{- merge $own ($controller.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
@@ -85,14 +92,17 @@ spec:
             {{- with $controller.notifierProxy }}
             - {{ print "--notifier-proxy=" . | quote }}
             {{- end }}
-            {{- if ne $argo.mode "off" }}
+            {{- with $shard.watches }}
+            - {{ print "--watch-label-selector=" . | quote }}
+            {{- end }}
+            {{- if $servesArgo }}
             - --argo={{ $argo.mode }}
             - --argo-namespace={{ $argo.namespace }}
             {{- if $argo.copyCredentials }}
             - --argo-copy-credentials
             {{- end }}
             {{- end }}
-            {{- if eq $argo.mode "standalone" }}
+            {{- if and $servesArgo (eq $argo.mode "standalone") }}
             - --argo-interval={{ $argo.interval }}
             {{- range $argo.allowKinds }}
             - --argo-allow-kinds={{ with .group }}{{ . }}/{{ end }}{{ .kind }}
@@ -158,7 +168,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
-              {{- include "furrow.selector" $ | nindent 14 }}
+              {{- toYaml $shard.selector | nindent 14 }}
         {{- end }}
       {{- end }}
 {{- /* With one replica it could only block a drain. */}}
@@ -167,7 +177,7 @@ spec:
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  name: furrow
+  name: {{ $shard.name }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "furrow.labels" . | nindent 4 }}
@@ -176,5 +186,7 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
-      {{- include "furrow.selector" . | nindent 6 }}
+      {{- toYaml $shard.selector | nindent 6 }}
+{{- end }}
+{{- end }}
 {{- end }}

@@ -1,6 +1,10 @@
 {{- $policy := .Values.networkPolicy | default dict }}
 {{- if $policy.enabled }}
 {{- $controller := dict "matchLabels" (include "furrow.selector" . | fromYaml) }}
+{{- if (.Values.sharding).shards }}
+  {{- $components := dict "key" "app.kubernetes.io/component" "operator" "In" "values" (list "controller" "shard") }}
+  {{- $controller = dict "matchLabels" (dict "app.kubernetes.io/name" "furrow") "matchExpressions" (list $components) }}
+{{- end }}
 {{- $home := dict "matchLabels" (dict "kubernetes.io/metadata.name" .Release.Namespace) }}
 {{- /* No template can change this label. */}}
 {{- $runners := dict "matchLabels" (dict "furrow.dev/role" "runner") }}

@@ -24,6 +24,8 @@ api_struct! {
             last_plan_at: Option<Time>,
             /// The end of the last plan or check.
             last_check_at: Option<Time>,
+            /// Stands for the inputs and the state that it was of, so that a restart need not repeat it.
+            last_check_digest: Option<String>,
             /// The end of the last run that did not fail.
             last_successful_reconcile_at: Option<Time>,
             /// When drift was last found.

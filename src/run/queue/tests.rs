@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 
 use super::*;
-use crate::run::Priority::{Apply, Change, Routine};
+use crate::run::Priority::{Apply, Change, Requested, Routine};
 
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 
@@ -111,7 +111,7 @@ fn a_run_whose_own_runner_is_not_asking_neither_starts_nor_holds_others_up() {
     let contact = |runner: &str, polls| Some(Contact { runner: runner.into(), polls, last_heard: NOW });
     for contact in [None, contact("runner", 0), contact("another", 1)] {
         let mut queue = queue(1, 50);
-        queue.add_ready("a1", Apply);
+        queue.add_ready("a1", Routine);
         queue.contacts = contact.map(|contact| (key("a1"), contact)).into_iter().collect();
         queue.add_ready("a2", Routine);
         assert_eq!(queue.start_all(), ["a2"]);
@@ -153,12 +153,26 @@ fn each_waiting_run_reclaims_one_place_the_longest_idle() {
 }
 
 #[test]
-fn a_place_with_work_is_not_reclaimed() {
-    let mut queue = queue(1, 1);
-    queue.add_idle("a1", 0);
-    queue.add("a1", Routine);
-    queue.add("b1", Apply);
+fn only_a_check_that_has_not_started_gives_its_place_to_a_change() {
+    let mut queue = queue(1, 3);
+    ["a1", "a2", "a3"].iter().for_each(|name| queue.add_ready(name, Routine));
+    queue.rebalance();
+    assert_eq!(queue.start_all(), ["a1"]);
+    queue.add("b1", Requested);
     assert_eq!(queue.rebalance(), []);
+    for (waiting, reclaimed) in [("b2", "a3"), ("b3", "a2"), ("b4", "")] {
+        queue.add(waiting, Change);
+        assert_eq!(names(queue.rebalance()).concat(), reclaimed);
+    }
+}
+
+#[test]
+fn one_turn_is_kept_for_a_while_for_a_more_urgent_run_whose_runner_is_starting() {
+    let mut queue = queue(2, 50);
+    ["a1", "a2"].iter().for_each(|name| queue.add_ready(name, Requested));
+    ["b1", "b2"].iter().for_each(|name| queue.add(name, Change));
+    assert_eq!(queue.start_all(), ["a1"]);
+    assert!(queue.start(&key("a2"), NOW + HEAD_START).is_some());
 }
 
 #[test]
@@ -217,7 +231,9 @@ proptest! {
                 3 => {
                     queue.start_all();
                     let is_any_ready = queue.runs.iter().any(|(key, run)| queue.is_ready(key, run));
-                    prop_assert!(queue.busy() == concurrent || !is_any_ready);
+                    let is_awaited = |run: &Run<()>| run.phase == Phase::Queued && run.priority != Routine;
+                    let kept = usize::from(queue.runs.values().any(is_awaited));
+                    prop_assert!(queue.busy() + kept >= concurrent || !is_any_ready);
                 }
                 _ => queue.add(&name, priority),
             }

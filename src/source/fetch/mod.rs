@@ -62,7 +62,7 @@ pub enum Errand {
     Reference(Revision),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Built {
     pub commit: String,
     pub revision: String,

@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use reqwest::{Client, StatusCode, redirect};
+use reqwest::{Client, RequestBuilder, StatusCode, redirect};
 use tokio::io::{AsyncWriteExt, BufWriter};
 use url::Url;
 
@@ -36,7 +36,13 @@ impl From<io::Error> for Error {
 }
 
 /// `host`, as `HOST:PORT`, replaces that of the artifact's URL.
-pub async fn download(artifact: &Artifact, host: Option<&str>, limit: u64, file: &Path) -> Result<(), Error> {
+pub async fn download(
+    artifact: &Artifact,
+    host: Option<&str>,
+    pass: Option<&str>,
+    limit: u64,
+    file: &Path,
+) -> Result<(), Error> {
     let mut checksum = Checksum::expecting(&artifact.digest).map_err(Error::Refused)?;
     let url = address(&artifact.url, host).map_err(Error::Refused)?;
     // Without the credentials and the query, which may hold a token.
@@ -47,7 +53,8 @@ pub async fn download(artifact: &Artifact, host: Option<&str>, limit: u64, file:
         return Err(too_large());
     }
 
-    let mut response = client(&url).map_err(failed)?.get(url).send().await.map_err(failed)?;
+    let request = pass.into_iter().fold(client(&url).map_err(failed)?.get(url), RequestBuilder::bearer_auth);
+    let mut response = request.send().await.map_err(failed)?;
     match response.status() {
         StatusCode::OK => {}
         StatusCode::NOT_FOUND => return Err(Error::NotFound(place)),
@@ -114,7 +121,8 @@ mod tests {
         });
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(endless)).into_future());
         let file = tempfile::NamedTempFile::new().unwrap();
-        let error = download(&serde_json::from_value(artifact).unwrap(), None, 1 << 20, file.path()).await.unwrap_err();
+        let error =
+            download(&serde_json::from_value(artifact).unwrap(), None, None, 1 << 20, file.path()).await.unwrap_err();
         assert!(error.to_string().contains("larger than --max-artifact-size"), "{error}");
         assert!(file.path().metadata().unwrap().len() <= 1 << 20);
     }

@@ -45,6 +45,7 @@ pub struct Mirror {
 
 struct Wanted {
     artifact: Artifact,
+    pass: Option<String>,
     progress: watch::Receiver<Progress>,
     /// Dropping it ends the download.
     _task: JoinSet<()>,
@@ -67,21 +68,21 @@ impl Mirror {
         Ok(Self { fetcher: Arc::new(fetcher), copies: Mutex::default() })
     }
 
-    /// Starts a download if one is needed, in place of any other for this source.
-    pub fn get(&self, source: &SourceKey, artifact: &Artifact) -> Progress {
+    /// Starts a download if one is needed, in place of any other for this source. `pass` is its bearer token.
+    pub fn get(&self, source: &SourceKey, artifact: &Artifact, pass: Option<String>) -> Progress {
         let mut copies = self.lock();
         if let Some(wanted) = copies.get(source).filter(|wanted| wanted.artifact.digest == artifact.digest) {
             match wanted.progress.borrow().clone() {
                 Progress::Ready(local) if local.file.exists() => return Progress::Ready(local),
                 Progress::Ready(_) => {}
-                unfinished if wanted.artifact == *artifact => return unfinished,
+                unfinished if wanted.artifact == *artifact && wanted.pass == pass => return unfinished,
                 _ => {}
             }
         }
         let (report, progress) = watch::channel(Progress::Underway);
         let mut task = JoinSet::new();
-        task.spawn(self.fetcher.clone().persist(source.clone(), artifact.clone(), report));
-        copies.insert(source.clone(), Wanted { artifact: artifact.clone(), progress, _task: task });
+        task.spawn(self.fetcher.clone().persist(source.clone(), artifact.clone(), pass.clone(), report));
+        copies.insert(source.clone(), Wanted { artifact: artifact.clone(), pass, progress, _task: task });
         Progress::Underway
     }
 
@@ -101,10 +102,16 @@ impl Mirror {
 }
 
 impl Fetcher {
-    async fn persist(self: Arc<Self>, source: SourceKey, artifact: Artifact, report: watch::Sender<Progress>) {
+    async fn persist(
+        self: Arc<Self>,
+        source: SourceKey,
+        artifact: Artifact,
+        pass: Option<String>,
+        report: watch::Sender<Progress>,
+    ) {
         let mut pause = FIRST_PAUSE;
         loop {
-            let (progress, longest_pause) = match self.fetch(&artifact).await {
+            let (progress, longest_pause) = match self.fetch(&artifact, pass.as_deref()).await {
                 Ok(local) => (Progress::Ready(Arc::new(local)), None),
                 // Most likely it has just been replaced, or source-controller is rebuilding it.
                 Err(Error::NotFound(_)) if pause == FIRST_PAUSE => (Progress::Underway, Some(LONGEST_PAUSE)),
@@ -125,10 +132,10 @@ impl Fetcher {
         }
     }
 
-    async fn fetch(&self, artifact: &Artifact) -> Result<Local, Error> {
+    async fn fetch(&self, artifact: &Artifact, pass: Option<&str>) -> Result<Local, Error> {
         let turn = self.turns.clone().acquire_owned().await;
         let (theirs, ours, limit) = (self.new_file()?, self.new_file()?, self.limit);
-        download(artifact, self.host.as_deref(), limit, &theirs).await?;
+        download(artifact, self.host.as_deref(), pass, limit, &theirs).await?;
         let rewrite = move || {
             let _turn = turn;
             repack(File::open(&theirs)?, BufWriter::new(File::create(&ours)?), limit).map_err(|error| match error {

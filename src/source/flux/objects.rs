@@ -34,6 +34,7 @@ impl fmt::Display for SourceKey {
 }
 
 pub struct Offer {
+    pub metadata: ObjectMeta,
     pub artifact: Option<Artifact>,
     /// Why the source is not ready.
     pub complaint: Option<String>,
@@ -57,7 +58,8 @@ pub async fn read(client: &Client, source: &SourceKey) -> Result<Offer, String> 
         .map_err(|error| format!("status.artifact of {source} can't be read: {error}"))?;
     let conditions: Vec<Condition> = serde_json::from_value(status["conditions"].clone()).unwrap_or_default();
     let ready = conditions::find(&conditions, READY);
-    Ok(Offer { artifact, complaint: ready.filter(|it| it.status == "False").map(|it| it.message.clone()) })
+    let complaint = ready.filter(|it| it.status == "False").map(|it| it.message.clone());
+    Ok(Offer { metadata: object.metadata, artifact, complaint })
 }
 
 /// Every change to objects of a kind, deletions and status writes included. Its CRD may come and go.

@@ -36,7 +36,7 @@ fn copy(
     merged: &mut BTreeMap<PathBuf, Kind>,
     budget: &mut Budget,
 ) -> Result<(), Error> {
-    if artifacts::digest(&source.file)? != source.artifact.digest {
+    if artifacts::digest(&source.file)? != source.digest {
         return Err(io::Error::other("its artifact does not match its digest").into());
     }
     let (objects, mut found) = (repository.odb()?, false);

@@ -45,6 +45,7 @@ pub async fn desire(
         return Err(Problem::stall("UnsupportedField", message).into());
     }
     let (interval, mut options) = (settings::interval("interval", &spec.interval)?, settings::options(&spec)?);
+    let interval = settings::spread(interval, &key);
     options.breaks_glass = spec.break_the_glass || object.annotation(BREAK_GLASS_ANNOTATION).is_some();
     if options.breaks_glass && !context.options.allow_break_the_glass {
         let message = "Breaking the glass is not allowed: the controller needs --allow-break-the-glass";

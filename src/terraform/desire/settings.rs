@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use crate::api::{self, ForceUnlock, HealthCheckProtocol, ReadablePlan, RetryStrategy, TerraformSpec};
 use crate::conditions::Problem;
-use crate::duration;
 use crate::object_key::ObjectKey;
 use crate::protocol::{HealthCheck, Payload, Readable, Setup, Target, TimeLimit, Unlock, Webhook};
 use crate::run::pod_name;
 use crate::schedule::Cron;
 use crate::terraform::world::{Options, Retry};
+use crate::{digest, duration};
 
 const DEFAULT_RETRY_INTERVAL: Duration = Duration::from_secs(15);
 const DEFAULT_LONGEST_RETRY: Duration = Duration::from_secs(24 * 3600);
@@ -25,6 +25,12 @@ pub fn interval(field: &str, text: &str) -> Result<Duration, Problem> {
     (parsed >= SHORTEST_INTERVAL)
         .then_some(parsed)
         .ok_or_else(|| invalid(field, format!("{text:?} is under {SHORTEST_INTERVAL:?}")))
+}
+
+/// A little more or less for each object, so that those made together don't stay due together.
+pub fn spread(interval: Duration, key: &ObjectKey) -> Duration {
+    let share = u16::from_str_radix(&digest::sha256(key.to_string())[..4], 16).unwrap_or_default();
+    duration::jittered(interval, f64::from(share) / f64::from(u16::MAX))
 }
 
 /// Has a value even for a spec that is wrong, which is when it is needed.

@@ -3,6 +3,7 @@
 mod drift;
 mod operator;
 mod receiver;
+mod shards;
 
 use serde_json::{Value, json};
 
