@@ -7058,6 +7058,7 @@ spec:
             - --apply-timeout=12h
             - --runner-defaults=/etc/furrow/runner-defaults.yaml
             - --max-runners=50
+            - --provider-cache-size=2Gi
           ports:
             - {name: runners, containerPort: 9443}
             - {name: artifacts, containerPort: 9090}

@@ -6,6 +6,7 @@
 //! | --- | --- |
 //! | `POST /next` | a [`Job`], 202 with a line for the log, or 204 after [`POLL_TIME`] |
 //! | `GET /runs/<run>/artifact` | the source, as a gzipped tar file |
+//! | `GET /providers/<path>` | what the provider cache has for a [`ProviderPath`] |
 //! | `PUT /runs/<run>/state` | 204 once the state file in the body is stored |
 //! | `PUT /runs/<run>/journal` | 204 once the apply's whole [`Journal`] so far, in the body, is stored |
 //! | `PUT /runs/<run>/view` | 204 once a state that only the CLI can read, in the body, has been read |
@@ -18,6 +19,7 @@
 mod drift;
 mod extras;
 mod journal;
+mod providers;
 mod setup;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,6 +35,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 pub use drift::*;
 pub use extras::*;
 pub use journal::*;
+pub use providers::*;
 pub use setup::*;
 
 /// How long the controller keeps a request for work open. Proxies cut idle connections at a minute.

@@ -118,6 +118,18 @@ runner:
     # Name to string.
     env: {}
 
+# The controller downloads each provider of the public registries once, for all runners (docs/providers.md).
+providerCache:
+  enabled: true
+  # Without a volume, a limit on the controller's ephemeral-storage must leave room for this.
+  size: 2Gi
+  # A Volume without its name, such as {persistentVolumeClaim: {claimName: providers}}. Empty means the pod's emptyDir.
+  volume: {}
+  # Where a public registry is reached, if not at its own name: {registry.opentofu.org: "https://proxy.example.com/tofu"}
+  registries: {}
+  # Where else a registry may send the controller. Empty means GitHub and releases.hashicorp.com.
+  downloadHosts: []
+
 networkPolicy:
   # Makes the controller's, and those for the namespaces named below, which must exist.
   enabled: false

@@ -100,6 +100,8 @@ pub struct Args {
     #[arg(long, value_enum, default_value = "builtin")]
     pub sources: SourceMode,
     #[command(flatten)]
+    pub providers: crate::providers::Args,
+    #[command(flatten)]
     pub argo: argo::Args,
     /// Let a Terraform object use a source in another namespace
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]

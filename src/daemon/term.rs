@@ -17,6 +17,7 @@ use crate::api::GitRepository;
 use crate::leader::Fence;
 use crate::metrics::Metrics;
 use crate::notify::Alerts;
+use crate::providers::Cache;
 use crate::rivals::Rival;
 use crate::run::{self, Endpoint, Launcher, Limits, PodLauncher, ProcessLauncher, RunnerDefaults, Runs};
 use crate::source::flux::Mirror;
@@ -122,6 +123,7 @@ async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
             shard: args.shard.clone(),
             allow_break_the_glass: args.allow_break_the_glass,
             hold_first_apply: args.hold_first_apply,
+            cached_registries: args.providers.registries(),
             plan_timeout: args.plan_timeout,
             apply_timeout: args.apply_timeout,
         },
@@ -146,7 +148,7 @@ async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
     setup.desk.lead(Services {
         fence: fence.clone(),
         runtime: Handle::current(),
-        runners: run::router(runs),
+        runners: run::router(runs, Cache::open(&args.providers, data_dir.join("providers"), metrics.clone())?),
         artifacts: artifacts.clone(),
         metrics: metrics.clone(),
     });

@@ -1,6 +1,7 @@
 //! What `/metrics` shows.
 
 mod objects;
+mod providers;
 
 use std::hash::Hash;
 use std::sync::{Mutex, PoisonError};
@@ -14,7 +15,10 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets_range};
 use prometheus_client::registry::{Metric, Registry};
 
+pub use providers::Served;
+
 use self::objects::Objects;
+use self::providers::Providers;
 
 /// The classic format, since `promtool` reads no other.
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -27,6 +31,7 @@ type Histograms<L> = Family<L, Histogram, fn() -> Histogram>;
 
 pub struct Metrics {
     pub objects: Objects,
+    pub providers: Providers,
     runs: Histograms<Labels<2>>,
     phases: Histograms<Labels<1>>,
     waits: Histogram,
@@ -45,6 +50,7 @@ impl Default for Metrics {
         let all = &mut registry;
         Self {
             objects: Objects::new(all),
+            providers: Providers::new(all),
             runs: registered(all, "furrow_run_duration_seconds", "Time that a runner spent on a job", histograms()),
             phases: registered(all, "furrow_run_phase_duration_seconds", "A job's time in one command", histograms()),
             waits: registered(all, "furrow_run_queue_wait_seconds", "Time until a runner took a run", histogram()),

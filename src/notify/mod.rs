@@ -34,7 +34,7 @@ use self::courier::Courier;
 use self::desk::Desk;
 use self::facts::Facts;
 use self::forward::Forwarder;
-use self::hosts::Hosts;
+pub use self::hosts::Hosts;
 use self::outbound::{Outbound, Proxy};
 use crate::api::{Terraform, TerraformStatus};
 use crate::conditions::Problem;

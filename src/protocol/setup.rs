@@ -19,6 +19,8 @@ pub struct Setup {
     pub variable_files: Vec<String>,
     pub files: Vec<MappedFile>,
     pub cli_config: Option<Blob>,
+    /// The registries that the provider cache serves, and where each is reached.
+    pub cached_registries: BTreeMap<String, String>,
     pub workspace: String,
     /// Without one, the CLI runs on the job's state, and the runner sends up what it writes.
     pub backend: Option<OwnBackend>,

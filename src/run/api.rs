@@ -10,7 +10,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post, put};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use kube::Api;
 use serde::Deserialize;
 
@@ -23,14 +23,16 @@ use crate::api_error;
 use crate::conditions::Problem;
 use crate::object_key::{ObjectKey, is_valid_name};
 use crate::protocol::{LARGEST_FILE, LARGEST_JOURNAL, PHASES_HEADER, POLL_TIME, Report};
+use crate::providers::Cache;
 use crate::store::{Apply, Ledger, Place, StateFile, StateView, Store};
 
 /// A report holds its plan in base64.
 const LARGEST_REPORT: usize = LARGEST_FILE / 2 * 3;
 const DOWNLOAD_CHUNK: usize = 256 << 10;
 
-pub fn router(runs: Arc<Runs>) -> Router {
+pub fn router(runs: Arc<Runs>, providers: Arc<Cache>) -> Router {
     Router::new()
+        .route("/v1/{namespace}/{name}/providers/{*path}", get(provider).layer(Extension(providers)))
         .route("/v1/{namespace}/{name}/next", post(next))
         .route("/v1/{namespace}/{name}/runs/{run}/artifact", get(artifact))
         .route("/v1/{namespace}/{name}/runs/{run}/state", put(state))
@@ -209,6 +211,14 @@ async fn artifact(caller: Caller) -> Result<Body, Refusal> {
         };
         async { tokio::task::spawn_blocking(read).await? }
     })))
+}
+
+async fn provider(
+    _: Caller,
+    Extension(cache): Extension<Arc<Cache>>,
+    Path((_, _, path)): Path<(String, String, String)>,
+) -> Response {
+    cache.answer(&path).await
 }
 
 async fn state(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {

@@ -145,6 +145,7 @@ impl Engine<'_> {
         command.env("TF_IN_AUTOMATION", "1").env("CHECKPOINT_DISABLE", "1");
         command.envs(backend::fixed_workspace(self.setup).map(|name| ("TF_WORKSPACE", name)));
         command.envs(self.setup.cli_config.as_ref().map(|_| ("TF_CLI_CONFIG_FILE", self.folder.join(CLI_CONFIG_FILE))));
+        command.envs(super::providers::variables(self.folder));
         command.current_dir(self.folder).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

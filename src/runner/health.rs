@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::json;
 use tokio::net::TcpStream;
 
-use super::outbound;
 use super::template::Data;
+use crate::outbound;
 use crate::protocol::{HealthCheck, Target};
 
 pub async fn check(checks: &[HealthCheck], outputs: &BTreeMap<String, String>) -> Result<(), String> {

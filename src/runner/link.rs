@@ -16,6 +16,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 /// Nothing is lost with a view, so its run is not held up for long.
 const VIEW_PATIENCE: Duration = Duration::from_secs(30);
+/// The same goes for the provider cache.
+const CACHE_PATIENCE: Duration = Duration::from_secs(10);
 
 /// An answer that asking again won't change.
 #[derive(Debug, thiserror::Error)]
@@ -75,6 +77,23 @@ impl Link {
         }
         output.flush().await?;
         Ok(format!("sha256:{}", hex::encode(digest.finalize())))
+    }
+
+    /// Has `read` take the provider cache's answer. `None` means that the registry has no such thing.
+    pub async fn ask_cache<T>(
+        &self,
+        path: &str,
+        read: impl AsyncFn(Response) -> anyhow::Result<T>,
+    ) -> anyhow::Result<Option<T>> {
+        let request = async || {
+            let response = self.send(self.client.get(format!("{}/providers/{path}", self.url))).await?;
+            Ok(match response.status() {
+                StatusCode::OK => Ok(Some(read(response).await?)),
+                StatusCode::NO_CONTENT => Ok(None),
+                _ => Err(anyhow::Error::msg(response.text().await?)),
+            })
+        };
+        self.persist(CACHE_PATIENCE, request).await?
     }
 
     pub async fn send_state(&self, run: &str, state: Bytes) -> Result<(), Refusal> {

@@ -12,7 +12,7 @@ use crate::protocol::Job;
 
 pub const PLAN_FILE: &str = ".furrow/tfplan";
 pub const OWN_FOLDER: &str = ".furrow";
-const LOCK_FILE: &str = ".terraform.lock.hcl";
+pub const LOCK_FILE: &str = ".terraform.lock.hcl";
 const MODULES_FOLDER: &str = ".terraform/modules";
 pub const CLI_CONFIG_FILE: &str = ".furrow/cli.tfrc";
 

@@ -14,7 +14,7 @@ use super::link::Link;
 use super::mask::Mask;
 use super::module::{Initialized, Module};
 use super::workspace::Workspace;
-use super::{backend, variables};
+use super::{backend, providers, variables};
 use crate::protocol::{DEFAULT_WORKSPACE, Failure, Job, Journal, Stage, is_seed, lock_in};
 
 pub struct Session<'a> {
@@ -117,7 +117,7 @@ impl Session<'_> {
         Ok(self.workspace.check_out(&file, wanted)?)
     }
 
-    async fn init(&self) -> Result<Initialized, Failure> {
+    async fn init(&mut self) -> Result<Initialized, Failure> {
         let (module, setup) = (self.module(), &self.job.setup);
         module.drop_fetched_modules().and_then(|()| backend::forget_choices(&module)).map_err(at(Stage::Init))?;
         let settings = setup.backend.iter().flat_map(|own| &own.settings);
@@ -125,7 +125,7 @@ impl Session<'_> {
         let mut arguments = vec!["init", "-no-color", "-input=false"];
         arguments.extend((setup.upgrade && self.job.provider_lock.is_none()).then_some("-upgrade"));
         arguments.extend(settings.iter().map(String::as_str));
-        self.cli(Stage::Init, &arguments, Output::Show, &[0]).await?;
+        providers::init(self, &arguments).await?;
         backend::check_choice(&module, setup).map_err(at(Stage::Init))?;
         if backend::fixed_workspace(setup).is_none() && setup.workspace != DEFAULT_WORKSPACE {
             // Not `-or-create`, which older versions lack.

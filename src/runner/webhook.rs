@@ -16,8 +16,8 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::outbound;
 use super::template::Data;
+use crate::outbound;
 use crate::protocol::{Payload, Webhook};
 
 const CERTIFICATES: &str = "/etc/certs";

@@ -13,6 +13,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::mapped::Mapped;
 use super::module::{Initialized, Module, OWN_FOLDER, remove};
+use super::providers::Verified;
 use crate::protocol::{Job, MAIN_TEMPLATE};
 
 /// Each file's change time and size.
@@ -24,6 +25,7 @@ pub struct Workspace {
     artifact_files: Vec<PathBuf>,
     pub initialized: Option<Initialized>,
     pub mapped: Mapped,
+    pub verified: Verified,
     /// The last job's module.
     path: Option<String>,
 }
@@ -36,6 +38,7 @@ impl Workspace {
             artifact_files: Vec::new(),
             initialized: None,
             mapped: Mapped::default(),
+            verified: Verified::default(),
             path: None,
         }
     }

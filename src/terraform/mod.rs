@@ -100,6 +100,7 @@ pub struct Options {
     pub shard: Shard,
     pub allow_break_the_glass: bool,
     pub hold_first_apply: bool,
+    pub cached_registries: std::collections::BTreeMap<String, String>,
     pub plan_timeout: Duration,
     pub apply_timeout: Duration,
 }

@@ -125,6 +125,8 @@ fn bad_values_are_refused_by_name() {
         ("argo.mode=on", "/argo/mode"),
         ("argo.allowKinds[0].kind=Service", "resource"),
         ("argo.allowKinds[0].kind=Service,argo.allowKinds[0].resource=*", "/argo/allowKinds/0/resource"),
+        ("providerCache.size=2GB", "/providerCache/size"),
+        ("providerCache.registries.private=https://private.test", "private"),
         ("replicas=2", "replicas"),
     ] {
         let error = template(&[IMAGE, "--set", value]).fails();
@@ -155,6 +157,32 @@ fn values_become_flags_that_the_controller_has() {
     }
     // An unknown flag is an error even before `--help`.
     furrow().args(arguments).arg("--help").succeeds();
+}
+
+#[test]
+fn the_provider_caches_values_become_flags_and_a_volume() {
+    let values = json!({
+        "enabled": false, "size": "5Gi", "volume": {"emptyDir": {}}, "downloadHosts": ["a.test", "*.b.test"],
+        "registries": {"registry.opentofu.org": "https://proxy.test/tofu"},
+    });
+    let pod = pod_template(&[&format!("--set-json=providerCache={values}")])["spec"].take();
+    let arguments = Vec::<String>::deserialize(&pod["containers"][0]["args"]).unwrap();
+    let expected = [
+        "--provider-cache=false",
+        "--provider-cache-size=5Gi",
+        "--provider-registry=registry.opentofu.org=https://proxy.test/tofu",
+        "--provider-download-hosts=a.test,*.b.test",
+    ];
+    assert_eq!(arguments.iter().filter(|it| it.starts_with("--provider")).collect::<Vec<_>>(), expected);
+    furrow().args(arguments).arg("--help").succeeds();
+    let has = |list: &Value, item: Value| list.as_array().unwrap().contains(&item);
+    assert!(has(&pod["volumes"], json!({"name": "provider-cache", "emptyDir": {}})));
+    assert!(has(
+        &pod["containers"][0]["volumeMounts"],
+        json!({"name": "provider-cache", "mountPath": "/data/providers"})
+    ));
+    // As with `helm upgrade --reuse-values` from a release that had no such values.
+    assert!(!pod_template(&["--set=providerCache=null"]).to_string().contains("provider"));
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod namespaces;
 mod options;
 mod outputs;
 mod policy;
+mod providers;
 mod recovery;
 mod runners;
 mod scale;

@@ -5,13 +5,16 @@ use std::fs;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use serde_json::json;
 
 use super::process::read_log;
 use super::tools::offline_cli_env;
-use super::{Daemon, Signal, free_address, furrow, http_get, is_running};
+use super::{Daemon, Registry, Signal, free_address, furrow, http_get, is_running};
+
+/// Reserved, and never listened on.
+static NO_REGISTRY: LazyLock<SocketAddr> = LazyLock::new(free_address);
 
 pub struct Controller {
     pub runner_addr: SocketAddr,
@@ -101,6 +104,10 @@ impl Controller {
         let mut command = furrow();
         command.env("KUBECONFIG", &self.kubeconfig);
         command.arg("controller").args(flags);
+        // So that a runner without the mirror fails on loopback, and dials no real registry.
+        if !flags.iter().any(|flag| flag.starts_with("--provider-registry")) {
+            command.args(Registry::flags(&format!("http://{}", *NO_REGISTRY)));
+        }
         for (name, value) in usual {
             if !flags.iter().any(|flag| flag.split('=').next() == Some(name)) {
                 command.args([name, &value]);

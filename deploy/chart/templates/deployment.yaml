@@ -1,6 +1,7 @@
 {{- include "furrow.refuseUpstreamValues" . }}
 {{- $controller := include "furrow.controller" . | fromYaml }}
 {{- $runner := .Values.runner }}
+{{- $cache := .Values.providerCache | default dict }}
 {{- $argo := include "furrow.argo" . | fromYaml }}
 {{- $replicas := dig "replicas" 1 $controller | int }}
 {{- $elects := include "furrow.elects" . }}
@@ -49,6 +50,9 @@ spec:
         runAsNonRoot: true
         runAsUser: 65532
         runAsGroup: 65532
+        {{- if $cache.volume }}
+        fsGroup: 65532
+        {{- end }}
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -77,6 +81,18 @@ spec:
             {{- end }}
             - --runner-defaults=/etc/furrow/runner-defaults.yaml
             - --max-runners={{ int $runner.max }}
+            {{- if not (dig "enabled" true $cache) }}
+            - --provider-cache=false
+            {{- end }}
+            {{- with $cache.size }}
+            - --provider-cache-size={{ . }}
+            {{- end }}
+            {{- range $name, $url := $cache.registries }}
+            - {{ printf "--provider-registry=%s=%s" $name $url | quote }}
+            {{- end }}
+            {{- with $cache.downloadHosts }}
+            - {{ print "--provider-download-hosts=" (join "," .) | quote }}
+            {{- end }}
             {{- if $controller.allowCrossNamespaceRefs }}
             - --allow-cross-namespace-refs
             {{- end }}
@@ -143,6 +159,9 @@ spec:
               drop: [ALL]
           volumeMounts:
             - {name: data, mountPath: /data}
+            {{- if $cache.volume }}
+            - {name: provider-cache, mountPath: /data/providers}
+            {{- end }}
             - {name: tmp, mountPath: /tmp}
             - {name: runner-defaults, mountPath: /etc/furrow, readOnly: true}
             {{- with $controller.volumeMounts }}
@@ -150,6 +169,9 @@ spec:
             {{- end }}
       volumes:
         - {name: data, emptyDir: {}}
+        {{- with $cache.volume }}
+        - {{ set (deepCopy .) "name" "provider-cache" | toJson }}
+        {{- end }}
         - {name: tmp, emptyDir: {}}
         - {name: runner-defaults, configMap: {name: furrow-runner-defaults}}
         {{- with $controller.volumes }}

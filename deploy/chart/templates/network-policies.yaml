@@ -31,7 +31,7 @@ spec:
     - ports: [{port: 8080}]
       from: {{ toJson . }}
     {{- end }}
-  # The API server, Git servers and the receivers of alerts may be anywhere.
+  # The API server, Git servers, provider registries and the receivers of alerts may be anywhere.
   egress: [{}]
 {{- range $policy.runnerNamespaces | default list | uniq }}
 ---

@@ -97,6 +97,7 @@ async fn read_references(
     setup.variables = reader.variables().await?;
     setup.files = reader.files().await?;
     setup.cli_config = reader.cli_config(context.sources.allow_cross_namespace).await?;
+    setup.cached_registries = context.options.cached_registries.clone();
 
     let (choice, lock_flags) = (backend::choose(key, spec)?, settings::lock_flags(spec)?);
     // A person's commands must reach the real state, and not a copy that is thrown away.
