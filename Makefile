@@ -10,7 +10,7 @@ BUILDER ?= docker
 BUILD_ARGS ?=
 
 .NOTPARALLEL:
-.PHONY: demo test test-rootless test-pods chaos lint manifests image tools-demo tools-test
+.PHONY: demo test test-rootless test-pods chaos bench lint manifests image tools-demo tools-test tools-bench
 
 # A local control plane with the controller and an example. Needs no root.
 demo: tools-demo
@@ -28,6 +28,10 @@ test-pods: tools-test
 chaos: tools-test
 	FURROW_CHAOS=all cargo test --locked --test integration chaos:: -- --nocapture
 
+# The figures of docs/performance.md. ONLY=part picks parts.
+bench: tools-bench
+	cargo bench --locked --bench targets -- $(ONLY)
+
 lint: tools-test
 	cargo fmt --check
 	$(CLIPPY)
@@ -44,5 +48,5 @@ manifests: tools-test
 image:
 	$(BUILDER) build --file runner-image/Dockerfile --tag '$(IMAGE)' $(addprefix --build-arg ,$(BUILD_ARGS)) .
 
-tools-demo tools-test: tools-%:
+tools-demo tools-test tools-bench: tools-%:
 	python3 scripts/tools/fetch.py --dir '$(TOOLS)' $*

@@ -45,6 +45,8 @@ class Group:
     name: str
     packages: tuple[str, ...]
     programs: tuple[str, ...]
+    # The folder in DIR that gets its providers.
+    mirror: str = "providers"
     # Each adds to the prefix, given a scratch folder, what conda-forge lacks.
     additions: tuple[Callable[[Path, Path], None], ...] = ()
 
@@ -116,6 +118,13 @@ def add_alertmanager(prefix: Path, scratch: Path) -> None:
         file.chmod(0o755)
 
 
+# In a mirror of its own, or the tests would take this larger version.
+BENCH = Group(
+    name="bench",
+    packages=("terraform-provider-aws==6.46.0",),
+    programs=(),
+    mirror="bench-providers",
+)
 DEMO = Group(
     name="demo",
     packages=(
@@ -179,6 +188,7 @@ MONITORING = Group(
 # The dialect of Argo CD's scripts.
 LUA = Group(name="lua", packages=("lua==5.1.5",), programs=("lua",))
 SETS = {"demo": (DEMO,), "test": (DEMO, TEST, TERRAFORM, MONITORING, LUA)}
+SETS["bench"] = (*SETS["test"], BENCH)
 
 
 def say(message: str) -> None:
@@ -299,7 +309,7 @@ def fetch_group(group: Group, root: Path, scratch: Path) -> None:
     for add in group.additions:
         add(prefix, scratch)
     link_programs(group, prefix, root / "bin")
-    mirror_providers(prefix, root / "providers")
+    mirror_providers(prefix, root / group.mirror)
     write_tofurc(root)
     stamp_path(group, root).write_text(stamp(group, root))
 

@@ -38,7 +38,7 @@ pub use git_http::{Behaviour, HttpOptions, HttpServer, Requests};
 pub use git_proxy::Proxy;
 pub use git_ssh::{SshKey, SshServer};
 pub use moto::{Instance, Moto};
-pub use namespace::Namespace;
+pub use namespace::{Namespace, connect, resource_of};
 pub use net::{block_on, free_address, free_port, http_get};
 pub use object::{Condition, Event, condition, is_ready};
 pub use process::{Daemon, Run, is_running, scratch, send_signal};

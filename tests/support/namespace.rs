@@ -249,17 +249,7 @@ impl Namespace {
     }
 
     fn api(&self, kind: &str) -> Api<DynamicObject> {
-        let api_version = match kind {
-            "Terraform" => "infra.contrib.fluxcd.io/v1alpha2",
-            "GitRepository" | "OCIRepository" | "Bucket" | "ExternalArtifact" => "source.toolkit.fluxcd.io/v1",
-            "Notifier" => "furrow.dev/v1alpha1",
-            "Application" | "AppProject" => "argoproj.io/v1alpha1",
-            "Lease" => "coordination.k8s.io/v1",
-            "Deployment" => "apps/v1",
-            "Role" | "RoleBinding" => "rbac.authorization.k8s.io/v1",
-            _ => "v1",
-        };
-        self.api_in(api_version, kind)
+        Api::namespaced_with(self.client.clone(), &self.name, &resource_of(kind))
     }
 
     fn api_in(&self, api_version: &str, kind: &str) -> Api<DynamicObject> {
@@ -308,7 +298,7 @@ impl Drop for Namespace {
     }
 }
 
-fn connect(kubeconfig: &Path) -> Client {
+pub fn connect(kubeconfig: &Path) -> Client {
     let kubeconfig = Kubeconfig::read_from(kubeconfig).unwrap();
     block_on(async {
         let options = KubeConfigOptions::default();
@@ -316,6 +306,20 @@ fn connect(kubeconfig: &Path) -> Client {
         config.proxy_url = None;
         config.try_into().unwrap()
     })
+}
+
+pub fn resource_of(kind: &str) -> ApiResource {
+    let api_version = match kind {
+        "Terraform" => "infra.contrib.fluxcd.io/v1alpha2",
+        "GitRepository" | "OCIRepository" | "Bucket" | "ExternalArtifact" => "source.toolkit.fluxcd.io/v1",
+        "Notifier" => "furrow.dev/v1alpha1",
+        "Application" | "AppProject" => "argoproj.io/v1alpha1",
+        "Lease" => "coordination.k8s.io/v1",
+        "Deployment" => "apps/v1",
+        "Role" | "RoleBinding" => "rbac.authorization.k8s.io/v1",
+        _ => "v1",
+    };
+    resource(api_version, kind)
 }
 
 fn resource(api_version: &str, kind: &str) -> ApiResource {
