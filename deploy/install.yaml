@@ -3182,6 +3182,10 @@ spec:
                 description: The end of the last plan or check.
                 format: date-time
                 type: string
+              lastCheckDigest:
+                description: Stands for the inputs and the state that it was of, so
+                  that a restart need not repeat it.
+                type: string
               lastDriftDetectedAt:
                 description: When drift was last found.
                 format: date-time
@@ -6050,6 +6054,10 @@ spec:
                 description: The end of the last plan or check.
                 format: date-time
                 type: string
+              lastCheckDigest:
+                description: Stands for the inputs and the state that it was of, so
+                  that a restart need not repeat it.
+                type: string
               lastDriftDetectedAt:
                 description: When drift was last found.
                 format: date-time
@@ -6991,8 +6999,8 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   selector:
-    app.kubernetes.io/name: furrow
     app.kubernetes.io/component: controller
+    app.kubernetes.io/name: furrow
   ports:
     - {name: runners, port: 9443, targetPort: runners}
     - {name: artifacts, port: 9090, targetPort: artifacts}
@@ -7015,8 +7023,8 @@ spec:
     type: Recreate
   selector:
     matchLabels:
-      app.kubernetes.io/name: furrow
       app.kubernetes.io/component: controller
+      app.kubernetes.io/name: furrow
   template:
     metadata:
       labels:

@@ -1,14 +1,15 @@
 //! Processes, writes and plans, which are the same on any machine.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::modules;
 use crate::report::{self, time};
-use crate::site::{GIT_REPOSITORY, SOURCE, Site, TERRAFORM, object, revision};
-use crate::support::{Repo, is_ready};
+use crate::site::{GIT_REPOSITORY, SOURCE, Site, TERRAFORM, object, revision, source};
+use crate::support::{Registry, Repo, is_ready};
 use crate::watch::Watch;
 
 const MODULES: usize = 500;
+const COLD_OBJECTS: usize = 50;
 
 pub fn one_object() {
     let (site, proxy) = Site::counting_behind_proxy();
@@ -40,6 +41,26 @@ pub fn one_object() {
         crate::support::wait_until("three polls", || listings() > before + 3);
     });
     report::count("Kubernetes writes for polls that find nothing", writes, 0);
+}
+
+pub fn downloads() {
+    let (registry, repo) = (Registry::start(), Repo::http());
+    registry.publish("random", "1.0.0");
+    repo.commit(&[("module/main.tf", &modules::small(0))]);
+    let cluster = registry.cluster(&[&format!("--concurrent={COLD_OBJECTS}")]);
+    let ns = cluster.namespace().with_timeout(Duration::from_secs(600));
+    let names: Vec<String> = (0..COLD_OBJECTS).map(|number| format!("cold-{number}")).collect();
+    for name in &names {
+        let mut manifest = object(name, "module");
+        manifest["spec"]["runnerPodTemplate"] = Registry::template("tofu", &[]);
+        ns.apply(manifest);
+    }
+    // Last, so that all start together.
+    ns.apply(source(&repo.url()));
+    names.iter().for_each(|name| _ = ns.wait_ready(TERRAFORM, name));
+    let state = registry.state();
+    let what = format!("Downloads of a provider, for {COLD_OBJECTS} objects that start cold at once");
+    report::count(&what, state.downloads, 1);
 }
 
 pub fn monorepo() {

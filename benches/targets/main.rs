@@ -19,9 +19,10 @@ mod watch;
 use std::env;
 use std::process::ExitCode;
 
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 8] = [
     ("latency", latency::measure),
     ("counts", counts::one_object),
+    ("downloads", counts::downloads),
     ("monorepo", counts::monorepo),
     ("fleet", fleet::measure),
     ("fairness", queue::fairness),

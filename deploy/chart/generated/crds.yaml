@@ -3083,6 +3083,9 @@ spec:
                 description: The end of the last plan or check.
                 format: date-time
                 type: string
+              lastCheckDigest:
+                description: Stands for the inputs and the state that it was of, so that a restart need not repeat it.
+                type: string
               lastDriftDetectedAt:
                 description: When drift was last found.
                 format: date-time
@@ -5927,6 +5930,9 @@ spec:
               lastCheckAt:
                 description: The end of the last plan or check.
                 format: date-time
+                type: string
+              lastCheckDigest:
+                description: Stands for the inputs and the state that it was of, so that a restart need not repeat it.
                 type: string
               lastDriftDetectedAt:
                 description: When drift was last found.
