@@ -141,10 +141,14 @@ impl<T: Clone> Queue<T> {
         }
         let busy = self.runs.values().filter(|run| run.has_turn()).count();
         let lingering = self.lingering.iter().filter(|other| *other != key).count();
-        let is_awaited = |run: &Run<T>| {
-            run.priority < rank.0 && run.phase == Phase::Queued && now.duration_since(run.since) < HEAD_START
+        let is_place_coming = self.places.values().any(|place| place.reclaimed);
+        let is_awaited = |(other, run): (&ObjectKey, &Run<T>)| {
+            let is_urgent = run.priority < rank.0 && run.phase == Phase::Queued;
+            is_urgent
+                && now.duration_since(run.since) < HEAD_START
+                && (is_place_coming || self.places.contains_key(other))
         };
-        if busy + lingering + usize::from(self.runs.values().any(is_awaited)) >= self.limits.concurrent {
+        if busy + lingering + usize::from(self.runs.iter().any(is_awaited)) >= self.limits.concurrent {
             return None;
         }
         self.lingering.remove(key);

@@ -127,7 +127,7 @@ pub fn world(facts: &[Fact]) -> World {
             own_state: None,
             options: Options::default(),
         }),
-        ledger: Ledger::new("app"),
+        ledger: ledger(),
         state: Ok(State { digest: None, has_resources: true, standing: Standing::Recorded, is_unseen: false }),
         lock: Lock::Free,
         run: None,
@@ -221,4 +221,11 @@ pub fn failure() -> Problem {
 
 fn basis(world: &World) -> Basis {
     world.basis().unwrap_or_default()
+}
+
+/// With one key, so that the statuses of two worlds can be compared.
+fn ledger() -> Ledger {
+    let mut ledger = Ledger::new("app");
+    ledger.key = "key".into();
+    ledger
 }

@@ -171,6 +171,7 @@ fn one_turn_is_kept_for_a_while_for_a_more_urgent_run_whose_runner_is_starting()
     let mut queue = queue(2, 50);
     ["a1", "a2"].iter().for_each(|name| queue.add_ready(name, Requested));
     ["b1", "b2"].iter().for_each(|name| queue.add(name, Change));
+    queue.rebalance();
     assert_eq!(queue.start_all(), ["a1"]);
     assert!(queue.start(&key("a2"), NOW + HEAD_START).is_some());
 }
