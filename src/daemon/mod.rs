@@ -59,8 +59,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 async fn serve(args: Args, listeners: Listeners, desk: Desk, stop: &CancellationToken) -> anyhow::Result<()> {
     let defaults = args.runner_defaults.as_deref().map(RunnerDefaults::read).transpose()?.unwrap_or_default();
     let common_dir = private_folder(&args.data_dir)?;
-    let data_dir =
-        private_folder(&args.shard.name().map_or(common_dir.clone(), |it| common_dir.join("shards").join(it)))?;
+    let own =
+        |folder: &str| common_dir.join(args.shard.name().map_or(folder.into(), |name| format!("{folder}-{name}")));
+    let data_dir = if args.shard.name().is_some() { private_folder(&own("shard"))? } else { common_dir.clone() };
+    let (runners_dir, providers_dir) = (common_dir.join("runners"), own("providers"));
     let runner_url = args.runner_url(listeners.runners.local_addr()?)?;
     let artifact_url = args.artifact_url(listeners.artifacts.local_addr()?);
     let runner_image = args.runner_image()?;
@@ -85,13 +87,14 @@ async fn serve(args: Args, listeners: Listeners, desk: Desk, stop: &Cancellation
     let endpoint = Endpoint { url: runner_url.into(), ca: identity.ca.subscribe(), patience };
     let election = Election::new(client, &namespace, &args.shard, candidate, args.election);
     let servers = listeners.serve(identity.tls.clone(), identity.artifact_token.subscribe(), desk.clone());
-    let (runners_dir, artifact_token) = (common_dir.join("runners"), identity.artifact_token.subscribe());
+    let artifact_token = identity.artifact_token.subscribe();
     let setup = Setup {
         args,
         config,
         namespace,
         data_dir,
         runners_dir,
+        providers_dir,
         defaults,
         runner_image,
         endpoint,

@@ -40,6 +40,8 @@ pub struct Setup {
     pub data_dir: PathBuf,
     /// For process runners. Shards share it, as they would see each other's pods.
     pub runners_dir: PathBuf,
+    /// The chart may mount a volume here.
+    pub providers_dir: PathBuf,
     pub defaults: RunnerDefaults,
     /// `None` if runners are processes.
     pub runner_image: Option<String>,
@@ -148,7 +150,7 @@ async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
     setup.desk.lead(Services {
         fence: fence.clone(),
         runtime: Handle::current(),
-        runners: run::router(runs, Cache::open(&args.providers, data_dir.join("providers"), metrics.clone())?),
+        runners: run::router(runs, Cache::open(&args.providers, setup.providers_dir.clone(), metrics.clone())?),
         artifacts: artifacts.clone(),
         metrics: metrics.clone(),
     });

@@ -44,7 +44,12 @@ pub async fn begin_apply(
         hold: approved.hold.clone(),
     };
     // If the state had diverged, approving a plan of it has chosen it.
-    store.adopt_state(state.as_ref(), |ledger| ledger.begin_apply(apply.clone())).await
+    let has_begun = store.adopt_state(state.as_ref(), |ledger| ledger.begin_apply(apply.clone())).await?;
+    // A shard that has been given the object meanwhile may have freed the lock.
+    if has_begun && !shard.is_whole() && !still_approved(client, shard, key, approved).await? {
+        return store.update_ledger(|ledger| ledger.take_back(run)).await.map(|()| false);
+    }
+    Ok(has_begun)
 }
 
 pub enum Ending<'a> {

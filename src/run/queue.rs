@@ -49,7 +49,7 @@ pub struct Run<T> {
 }
 
 impl<T> Run<T> {
-    pub fn has_turn(&self) -> bool {
+    fn has_turn(&self) -> bool {
         matches!(self.phase, Phase::Starting | Phase::Running)
     }
 }

@@ -40,19 +40,6 @@ struct Inner {
     views: HashMap<ObjectKey, Arc<StateView>>,
 }
 
-impl Inner {
-    fn forget(&mut self, key: &ObjectKey) {
-        self.outcomes.remove(key);
-        self.refused_uploads.retain(|(sender, _), _| sender != key);
-        self.captions.remove(key);
-        self.views.remove(key);
-        self.queue.runs.remove(key);
-        self.queue.lingering.remove(key);
-        self.queue.places.remove(key);
-        self.queue.contacts.remove(key);
-    }
-}
-
 pub struct Runs {
     pub(super) client: Client,
     /// The controller's own.
@@ -143,17 +130,17 @@ impl Runs {
         }
     }
 
-    /// Drops all that is held for an object that is gone.
+    /// Drops all that is held for an object that is gone, or another shard's. An apply goes on by the ledger.
     pub fn forget(&self, key: &ObjectKey) {
-        self.edit(|inner| inner.forget(key));
-    }
-
-    /// A run that has started wakes its object when it ends.
-    pub fn forget_unless_started(&self, key: &ObjectKey) {
         self.edit(|inner| {
-            if !inner.queue.runs.get(key).is_some_and(Run::has_turn) {
-                inner.forget(key);
-            }
+            inner.outcomes.remove(key);
+            inner.refused_uploads.retain(|(sender, _), _| sender != key);
+            inner.captions.remove(key);
+            inner.views.remove(key);
+            inner.queue.runs.remove(key);
+            inner.queue.lingering.remove(key);
+            inner.queue.places.remove(key);
+            inner.queue.contacts.remove(key);
         });
     }
 

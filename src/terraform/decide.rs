@@ -145,6 +145,7 @@ fn follow_apply(world: &World, apply: &Apply) -> Step {
 /// A queued run can start at any moment, so nothing else is done until it has been withdrawn.
 fn keep_or_withdraw(world: &World, run: &Run) -> Step {
     match wanted(world) {
+        Step::Plan if world.priority() < run.priority => Step::Withdraw,
         Step::Plan if run.applies.is_none() && world.basis().as_ref() == Some(&run.basis) => Step::Wait(Wait::Planning),
         Step::Apply(plan) if run.applies.as_ref() == Some(&plan.id) => Step::Wait(Wait::Applying),
         _ => Step::Withdraw,

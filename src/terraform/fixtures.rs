@@ -10,7 +10,7 @@ use super::decide::later;
 use super::world::{Desired, Finding, Life, Obstacle, Options, Reported, Run, State, Verdict, World, Writer};
 use crate::conditions::Problem;
 use crate::protocol::Summary;
-use crate::run::{Health, Phase, Runner};
+use crate::run::{Health, Phase, Priority, Runner};
 use crate::store::{Apply, Basis, Hold, HoldReason, Ledger, Lock, Plan, Standing};
 
 pub const ID: &str = "plan-0123456789ab";
@@ -193,7 +193,8 @@ pub fn check(world: &mut World, verdict: Verdict) {
 }
 
 pub fn run(world: &World, applies: Option<String>, phase: Phase) -> Run {
-    Run { id: "run".into(), basis: basis(world), applies, breaks_glass: false, phase, since: world.now }
+    let priority = if applies.is_some() { Priority::Apply } else { world.priority() };
+    Run { id: "run".into(), basis: basis(world), applies, breaks_glass: false, priority, phase, since: world.now }
 }
 
 pub fn runner(health: Health) -> Runner {

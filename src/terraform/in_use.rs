@@ -32,6 +32,8 @@ struct Known {
     claims: HashMap<ObjectKey, Claim>,
     /// What has the finalizer, and when it was deleted.
     marked: BTreeMap<Need, Option<Timestamp>>,
+    /// What was found to be kept by an object with no claim here, such as another shard's.
+    foreign: BTreeSet<Need>,
 }
 
 impl InUse {
@@ -46,6 +48,7 @@ impl InUse {
     }
 
     fn set_claim(&self, object: &ObjectKey, claim: Option<Claim>) {
+        claim.iter().flat_map(|claim| &claim.needs).for_each(|need| _ = self.lock().foreign.remove(need));
         let before = match claim.clone() {
             Some(claim) => self.lock().claims.insert(object.clone(), claim),
             None => self.lock().claims.remove(object),
@@ -60,6 +63,7 @@ impl InUse {
         let mut known = self.lock();
         let Some(metadata) = metadata.filter(|metadata| is_marked(metadata)) else {
             known.marked.remove(&need);
+            known.foreign.remove(&need);
             return known.claims.values().any(|claim| claim.needs.contains(&need));
         };
         let deleted_at = metadata.deletion_timestamp.as_ref().map(|time| time.0);
@@ -93,7 +97,7 @@ pub async fn run(context: &Context) {
 
 /// Marks what is needed and lets the rest go. Says whether all of that worked.
 async fn review(context: &Context, are_claims_in: bool) -> bool {
-    let (Known { claims, marked }, now) = (context.memory.in_use.lock().clone(), Timestamp::now());
+    let (Known { claims, marked, foreign }, now) = (context.memory.in_use.lock().clone(), Timestamp::now());
     let needed: BTreeSet<&Need> = claims.values().flat_map(|claim| &claim.needs).collect();
     let mut results = Vec::new();
     for need in needed.iter().filter(|need| !marked.contains_key(need)) {
@@ -102,7 +106,7 @@ async fn review(context: &Context, are_claims_in: bool) -> bool {
     let mut unclaimed = BTreeMap::<Option<&str>, Vec<_>>::new();
     for (need, deleted_at) in &marked {
         let is_kept = match deleted_at {
-            None => needed.contains(need) || !are_claims_in,
+            None => needed.contains(need) || foreign.contains(need) || !are_claims_in,
             Some(_) => claims.values().any(|claim| claim.keeps(need, *deleted_at, now)),
         };
         if !is_kept {
@@ -133,6 +137,9 @@ async fn release(
     for (need, deleted_at) in candidates {
         if !claims.iter().any(|claim| claim.keeps(need, deleted_at, Timestamp::now())) {
             set_mark(context, need, false).await?;
+        } else if !context.options.shard.is_whole() {
+            let Known { claims, foreign, .. } = &mut *context.memory.in_use.lock();
+            foreign.extend(claims.values().all(|claim| !claim.needs.contains(need)).then(|| need.clone()));
         }
     }
     Ok(())

@@ -118,12 +118,6 @@ impl Checks {
 impl Context {
     fn forget(&self, key: &ObjectKey) {
         self.runs.forget(key);
-        self.let_be(key);
-    }
-
-    /// The same, but a run that has started is left to end.
-    fn let_be(&self, key: &ObjectKey) {
-        self.runs.forget_unless_started(key);
         self.sources.forget(key);
         self.memory.in_use.forget(key);
         self.memory.interests.forget(key);
@@ -175,7 +169,7 @@ pub async fn run(context: Arc<Context>, wakes: impl Stream<Item = ObjectKey> + S
         Err(controller::Error::ObjectNotFound(gone)) => {
             let (context, key) = (context.clone(), ObjectKey::new(gone.namespace.unwrap_or_default(), gone.name));
             drop(context.memory.pacer.look(&key));
-            context.let_be(&key);
+            context.forget(&key);
             tokio::spawn(async move { sweep::clear_if_gone(&context, &key).await });
         }
         _ => {}

@@ -151,6 +151,7 @@ fn run_in(queue: &Snapshot<Arc<Order>>) -> Option<Run> {
             Purpose::Apply(approved) => Some(approved.plan.id.clone()),
         },
         breaks_glass: matches!(run.order.job.task, Task::BreakGlass),
+        priority: run.order.priority,
         phase: run.phase,
         since: run.since,
     })

@@ -11,7 +11,7 @@ use super::decide::{PLAN_LIFETIME, later};
 use super::desire::Materials;
 use super::observe::Observation;
 use super::sources::ARTIFACT_FAILED;
-use super::world::{Desired, Life};
+use super::world::Desired;
 use crate::api::Terraform;
 use crate::conditions::{self, Problem, READY};
 use crate::digest;
@@ -63,13 +63,7 @@ pub async fn plan(context: &Context, object: &Live<Terraform>, seen: &Observatio
     let is_replan = conditions::find(&object.status.conditions, READY).is_some_and(|it| it.reason == "ReplanRequested");
     let lock = ledger.provider_lock.as_ref().filter(|lock| lock.inputs == draft.basis.inputs && !is_replan);
     let lock = lock.map(|lock| lock.text.clone());
-    let is_check = world.is_routine() && world.life == Life::Alive && !saved.is_some_and(|saved| world.approves(saved));
-    let priority = match (is_check, &world.request) {
-        (false, _) => Priority::Change,
-        (true, Some(_)) => Priority::Requested,
-        (true, None) => Priority::Routine,
-    };
-    context.runs.submit(draft.order(task, lock, Purpose::Plan, priority)?);
+    context.runs.submit(draft.order(task, lock, Purpose::Plan, world.priority())?);
     Ok(())
 }
 

@@ -2,28 +2,32 @@
 //!
 //! A status that is stale or forged can put a check off by one interval, and do no more.
 
-use super::status::{NO_DRIFT, PLANNED_WITH_CHANGES};
+use super::status::{PLAN, PLANNED_NO_CHANGES, PLANNED_WITH_CHANGES};
 use super::world::{Finding, Verdict, World};
 use crate::api::TerraformStatus;
-use crate::conditions::{self, READY, status_time};
+use crate::conditions::{self, status_time};
 
 /// `None` where the ledger's own record is as new, or only a run can say what was found.
 pub fn last_check(status: &TerraformStatus, world: &World) -> Option<Finding> {
     let (basis, at) = (world.basis()?, status.last_check_at.as_ref()?.0);
-    let ready = conditions::find(&status.conditions, READY)?;
     let recorded = world.finding();
     let is_news = at <= world.now && recorded.as_ref().is_none_or(|recorded| status_time(recorded.at).0 < at);
-    if !is_news || status.last_check_digest != Some(world.ledger.basis_digest(&basis)) {
+    let has_succeeded = status.last_successful_reconcile_at == status.last_check_at;
+    let is_of_basis = match &status.last_check_digest {
+        Some(digest) => *digest == world.ledger.basis_digest(&basis),
+        // An earlier release wrote none. The ledger then shows whether the basis has been planned.
+        None => recorded.is_some(),
+    };
+    if !is_news || !has_succeeded || !is_of_basis {
         return None;
     }
-    let verdict = match recorded.map(|recorded| recorded.verdict) {
-        Some(Verdict::Planned(plan)) => {
-            let still_waits = ready.reason == PLANNED_WITH_CHANGES && status.plan.pending.as_ref() == Some(&plan.id);
-            still_waits.then_some(Verdict::Planned(plan))?
-        }
-        _ if ready.status != "True" || status.drift.is_some() || status.plan.summary.is_some() => return None,
-        _ if ready.reason == NO_DRIFT => Verdict::NoDrift,
-        _ => Verdict::NoChanges,
+    // Not `Ready`, which a source that is away for a moment overwrites.
+    let found = conditions::find(&status.conditions, PLAN)?;
+    let verdict = match (found.reason.as_str(), recorded.map(|recorded| recorded.verdict)) {
+        (reason, Some(Verdict::Planned(plan))) => (reason == PLANNED_WITH_CHANGES).then_some(Verdict::Planned(plan))?,
+        (PLANNED_NO_CHANGES, _) if status.last_plan_at == status.last_check_at => Verdict::NoChanges,
+        (PLANNED_NO_CHANGES, _) => Verdict::NoDrift,
+        _ => return None,
     };
     Some(Finding { basis, at, request: None, verdict, unhealthy: None })
 }

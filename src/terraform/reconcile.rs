@@ -34,14 +34,11 @@ enum Progress {
 pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Action> {
     let (started, mut look) = (Instant::now(), context.memory.pacer.look(key));
     let object = Live::<Terraform>::get(&context.client, key).await?;
+    let object = object.filter(|object| context.options.shard.has(object.metadata()));
     let Some(mut object) = object.filter(|object| !object.is_deleting() || object.has_finalizer(FINALIZER)) else {
         context.forget(key);
         return Ok(Action::await_change());
     };
-    if !context.options.shard.has(object.metadata()) {
-        context.let_be(key);
-        return Ok(Action::await_change());
-    }
     context.memory.interests.reset(&object);
     in_use::claim(context, &object).await?;
     if is_ceded(context, &object) {

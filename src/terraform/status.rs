@@ -20,7 +20,7 @@ use crate::run::{Phase, WEBHOOK_FAILED};
 use crate::store::{EndedApply, Plan};
 
 pub const APPLY: &str = "Apply";
-const PLAN: &str = "Plan";
+pub const PLAN: &str = "Plan";
 const OUTPUT: &str = "Output";
 const HEALTH_CHECK: &str = "HealthCheck";
 const STATE_LOCKED: &str = "StateLocked";
@@ -28,9 +28,8 @@ const STATE_SPLIT: &str = "StateSplit";
 const SUSPENDED: &str = "Suspended";
 
 pub const PLANNED_WITH_CHANGES: &str = "TerraformPlannedWithChanges";
-pub const NO_DRIFT: &str = "NoDrift";
 pub const DRIFT_DETECTED: &str = "DriftDetected";
-const PLANNED_NO_CHANGES: &str = "TerraformPlannedNoChanges";
+pub const PLANNED_NO_CHANGES: &str = "TerraformPlannedNoChanges";
 const APPLIED: &str = "TerraformAppliedSucceed";
 const OUTPUTS_WRITTEN: &str = "TerraformOutputsWritten";
 const LOCK_HELD: &str = "LockHeld";
@@ -248,7 +247,7 @@ impl Reporter {
         let (reason, message) = match &finding.verdict {
             Verdict::Planned(plan) if plan.changes.is_some() => return self.plan_waits(world, plan),
             Verdict::Applied(plan) if plan.changes.is_some() => (APPLIED, applied_message(plan)),
-            Verdict::NoDrift => (NO_DRIFT, "No drift"),
+            Verdict::NoDrift => ("NoDrift", "No drift"),
             _ => (PLANNED_NO_CHANGES, no_changes),
         };
         match &finding.verdict {

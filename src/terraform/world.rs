@@ -8,7 +8,7 @@ use super::approval::{Approval, Mode};
 use crate::conditions::{Problem, status_time};
 use crate::object_key::ObjectKey;
 use crate::policy::Closed;
-use crate::run::{Phase, Runner};
+use crate::run::{Phase, Priority, Runner};
 use crate::schedule::Cron;
 use crate::store::{Basis, Ledger, Lock, Place, Plan, Standing};
 
@@ -146,6 +146,7 @@ pub struct Run {
     /// The id of the plan that it applies. `None` if it plans.
     pub applies: Option<String>,
     pub breaks_glass: bool,
+    pub priority: Priority,
     pub phase: Phase,
     pub since: Timestamp,
 }
@@ -249,6 +250,17 @@ impl World {
     pub fn approves(&self, plan: &Plan) -> bool {
         let is_held = plan.judgement.as_ref().is_some_and(|judgement| judgement.held.is_some());
         plan.denial().is_none() && ((self.approves_any_plan() && !is_held) || self.approval.names(&plan.id))
+    }
+
+    /// How urgent a plan would be.
+    pub fn priority(&self) -> Priority {
+        let is_approved = |plan: &Plan| Some(&plan.basis) == self.basis().as_ref() && self.approves(plan);
+        let is_check = self.is_routine() && self.life == Life::Alive && !self.ledger.plan.iter().any(is_approved);
+        match (is_check, &self.request) {
+            (false, _) => Priority::Change,
+            (true, Some(_)) => Priority::Requested,
+            (true, None) => Priority::Routine,
+        }
     }
 
     /// Whether the current inputs have been planned before, so that planning them again is no news.

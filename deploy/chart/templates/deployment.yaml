@@ -160,7 +160,9 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /data}
             {{- if $cache.volume }}
-            - {name: provider-cache, mountPath: /data/providers}
+            {{- /* As the controller names a shard's folder. No two may write the same one. */}}
+            {{- $folder := eq $shard.name "furrow" | ternary "providers" (print "providers-" (sha256sum $shard.watches | trunc 8)) }}
+            - {name: provider-cache, mountPath: /data/{{ $folder }}{{ if $shard.watches }}, subPath: {{ $shard.name }}{{ end }}}
             {{- end }}
             - {name: tmp, mountPath: /tmp}
             - {name: runner-defaults, mountPath: /etc/furrow, readOnly: true}

@@ -115,6 +115,10 @@ impl Fetcher {
                 Ok(local) => (Progress::Ready(Arc::new(local)), None),
                 // Most likely it has just been replaced, or source-controller is rebuilding it.
                 Err(Error::NotFound(_)) if pause == FIRST_PAUSE => (Progress::Underway, Some(LONGEST_PAUSE)),
+                // Shards are upgraded together, and each must fetch its sources again.
+                Err(Error::NotFound(_) | Error::Failed(_)) if pass.is_some() && pause < LONGEST_PAUSE => {
+                    (Progress::Underway, Some(LONGEST_PAUSE))
+                }
                 Err(error) => {
                     let longest_pause = match error {
                         Error::NotFound(_) | Error::Failed(_) => Some(LONGEST_PAUSE),

@@ -187,6 +187,9 @@ fn a_queued_run_is_withdrawn_unless_it_is_still_the_one_wanted() {
         (&[PlanRun(Queued), NewRevision], "Planning"),
         (&[PlanRun(Queued), NewInputs], "Withdraw"),
         (&[PlanRun(Queued), Suspended], "Withdraw"),
+        // To be queued again, further ahead.
+        (&[Checked, After(INTERVAL), PlanRun(Queued), Requested], "Withdraw"),
+        (&[Planned, After(INTERVAL), PlanRun(Queued), Approved], "Withdraw"),
         (&[PlanRun(Queued), Leaving], "Withdraw"),
         (&[Planned, PlanRun(Queued), Approved], "Withdraw"),
         (&[Auto, Planned, ApplyRun(Queued)], "Applying"),

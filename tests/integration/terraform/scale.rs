@@ -55,6 +55,14 @@ fn a_restart_on_an_empty_disk_runs_and_writes_only_what_is_due() {
     wait_until("a whole look at each", || controller.metrics().matches("\nfurrow_terraform_drifted{").count() == 3);
     assert_eq!((runs(controller), stack.ns.list(KIND)), (0.0, before));
 
+    // As an earlier release wrote it.
+    let no_digest = r#"--patch={"status": {"lastCheckDigest": null}}"#;
+    restart(&|| {
+        stack.ns.kubectl().args(["patch", KIND, NAME, "--subresource=status", "--type=merge", no_digest]).succeeds();
+    });
+    stack.ns.wait_for(KIND, NAME, "get a digest", |it| it["status"]["lastCheckDigest"].is_string());
+    assert_eq!(runs(controller), 0.0);
+
     stack.vandalize();
     restart(&|| stack.edit(json!({"interval": "1s"})));
     stack.wait_note("hello 1");

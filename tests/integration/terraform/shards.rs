@@ -1,9 +1,12 @@
 //! Two controllers with `--watch-label-selector`.
 
+use std::fs;
+use std::process::Command;
+
 use serde_json::{Value, json};
 
 use super::stack::{KIND, LEASE, NAME, Stack};
-use crate::support::{Cluster, Controller, Run, furrow, is_ready, wait_until};
+use crate::support::{Cluster, Controller, Run, checkout, furrow, is_ready, tool, wait_until};
 
 const SOURCE: &str = "GitRepository";
 
@@ -82,6 +85,32 @@ fn an_object_that_moves_in_mid_apply_is_applied_once() {
     stack.wait_note("hello 3");
     assert_eq!(stack.creations(), 3);
     assert!(cluster.controller().metrics().contains("\nfurrow_runners 0\n"));
+}
+
+#[test]
+fn an_object_that_moves_in_mid_plan_leaves_no_turn_taken() {
+    let (cluster, _other) = sharded();
+    let (stack, first) = (Stack::on(&cluster), cluster.controller());
+    // The plan reads a pipe that nobody writes.
+    let pipe = stack.file("pipe");
+    Command::new("mkfifo").arg(&pipe).succeeds();
+    stack.push(&[("infra/wait.tf", &format!("data \"local_file\" \"pipe\" {{ filename = {} }}", json!(pipe)))]);
+    stack.create(json!({"approvePlan": "auto"}));
+    wait_until("the plan to begin", || stack.commands().contains(&"plan".into()));
+    assert!(first.metrics().contains("\nfurrow_runners 1\n"));
+    move_to(&stack, KIND, Some("one"));
+    wait_until("the old shard to let go", || first.metrics().contains("\nfurrow_runners 0\n"));
+}
+
+#[test]
+fn the_chart_mounts_the_provider_cache_where_a_shard_keeps_it() {
+    let (_cluster, other) = sharded();
+    let values = "--set=image.repository=furrow,sharding.shards={one},providerCache.volume.emptyDir.medium=Memory";
+    let rendered = tool("helm").args(["template", values]).arg(checkout().join("deploy/chart")).succeeds();
+    let folders =
+        fs::read_dir(other.data_dir()).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let folder = folders.into_iter().find(|name| name.starts_with("providers-")).unwrap();
+    assert!(rendered.contains(&format!("mountPath: /data/{folder}, subPath: furrow-one}}")), "{folder}");
 }
 
 #[test]
