@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::Path;
 
 use tempfile::TempDir;
 
@@ -34,6 +35,11 @@ impl Bare {
             fs::copy(self.folder.path().join(name), copy.folder.path().join(name)).unwrap();
         }
         copy
+    }
+
+    pub fn with_config(mut self, file: &Path) -> Self {
+        self.environment.insert("TF_CLI_CONFIG_FILE", file.display().to_string());
+        self
     }
 
     pub fn write(&self, name: &str, text: &str) {

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::bare::Bare;
 use crate::modules;
+use crate::packed_mirror::PackedMirror;
 use crate::report::{self, medians, time};
 use crate::site::{Converged, Site};
 use crate::support::Moto;
@@ -14,7 +15,7 @@ const CHECK: [&str; 1] = ["plan -detailed-exitcode"];
 const CHANGE: [&str; 4] = ["init", "plan -out=saved", "show -json saved", "apply saved"];
 const UPSTREAM_CHECK: [&str; 4] = ["init -upgrade", "workspace select default", CHECK[0], "output -json"];
 
-pub fn measure() {
+pub fn aws() {
     let (site, moto) = (Site::start(), Moto::start(Ipv4Addr::LOCALHOST.into()));
 
     let module = |edition| modules::aws("4.67.0", &moto, edition);
@@ -27,11 +28,11 @@ pub fn measure() {
     let (object, bare) = (site.converge(&module), Bare::applied(&site, &module));
     let [check, plan] = medians(5, |_| [object.check(), bare.run(&CHECK)]);
     report::ratio("A check, AWS provider 6.46", check, plan, 1.10);
-    let [upstream] = medians(3, |_| [check_as_upstream(&site, &object, &module)]);
-    let gain = upstream / check;
-    let furrow = format!("{} ({gain:.2} × faster)", time(check));
-    report::row("The same, beside tofu-controller's commands", furrow, time(upstream), "≥ 2.5 × faster", gain >= 2.5);
+    beside_upstream(&site, &object, &module, check);
+}
 
+pub fn small() {
+    let site = Site::start();
     let (object, bare) = (site.converge(&modules::small(0)), Bare::applied(&site, &modules::small(0)));
     let [check, plan] = medians(21, |_| [object.check(), bare.run(&CHECK)]);
     let furrow = format!("{} ({} over)", time(check), time(check - plan));
@@ -48,11 +49,20 @@ fn changes(what: &str, object: &Converged, bare: &Bare, rounds: usize, module: i
     report::ratio(what, furrow, baseline, 1.15);
 }
 
-/// In a new folder, on the object's own state. It leaves out the start of a pod and any download.
-fn check_as_upstream(site: &Site, object: &Converged, module: &str) -> f64 {
+/// Each replay is in a new folder, on the object's own state. It leaves out the start of a pod and the network.
+fn beside_upstream(site: &Site, object: &Converged, module: &str, check: f64) {
     let ns = &object.ns;
     let backend = json!({"secret_suffix": Converged::NAME, "namespace": ns.name(), "config_path": ns.kubeconfig()});
-    let bare = Bare::new(site, module);
-    bare.write("backend.tf.json", &json!({"terraform": {"backend": {"kubernetes": backend}}}).to_string());
-    bare.run(&UPSTREAM_CHECK)
+    let replay = |bare: Bare| {
+        bare.write("backend.tf.json", &json!({"terraform": {"backend": {"kubernetes": backend}}}).to_string());
+        bare.run(&UPSTREAM_CHECK)
+    };
+    let mirror = PackedMirror::of_aws("6.46.0");
+    let [packed, unpacked] = medians(3, |_| {
+        [replay(Bare::new(site, module).with_config(&mirror.config())), replay(Bare::new(site, module))]
+    });
+    let beside = |baseline: f64| format!("{} ({:.2} × faster)", time(check), baseline / check);
+    let what = "The same, beside tofu-controller's commands in a new runner";
+    report::row(what, beside(packed), time(packed), "≥ 2.5 × faster", packed / check >= 2.5);
+    report::aside("The same, if its image has the provider unpacked", beside(unpacked), time(unpacked));
 }

@@ -9,6 +9,7 @@ mod fleet;
 mod growth;
 mod latency;
 mod modules;
+mod packed_mirror;
 mod queue;
 mod report;
 mod seed;
@@ -19,8 +20,9 @@ mod watch;
 use std::env;
 use std::process::ExitCode;
 
-const PARTS: [(&str, fn()); 8] = [
-    ("latency", latency::measure),
+const PARTS: [(&str, fn()); 9] = [
+    ("aws", latency::aws),
+    ("small", latency::small),
     ("counts", counts::one_object),
     ("downloads", counts::downloads),
     ("monorepo", counts::monorepo),

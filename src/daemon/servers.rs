@@ -10,6 +10,7 @@ use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
+use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::RustlsConfig;
 use tokio::sync::watch;
 
@@ -99,8 +100,10 @@ impl Listeners {
             async move { desk.answer(request, |term| term.artifacts.router(token)).await }
         };
         let runners = Router::new().fallback(runners).with_state(desk.clone());
+        // An answer in several writes would wait 40 ms for the runner's delayed acknowledgement.
+        let server = axum_server::from_tcp_rustls(self.runners, tls)?.map(|tls| tls.acceptor(NoDelayAcceptor));
         tokio::try_join!(
-            axum_server::from_tcp_rustls(self.runners, tls)?.serve(runners.into_make_service()),
+            server.serve(runners.into_make_service()),
             serve_plain(self.artifacts, Router::new().fallback(artifacts).with_state(desk)),
         )?;
         Ok(())
