@@ -12,6 +12,9 @@
 {{- if and $runner.url (.Values.sharding).shards }}
   {{- fail "Each shard's runners dial its own Service: leave runner.url empty, or remove sharding.shards" }}
 {{- end }}
+{{- if and (.Values.sharding).shards (join " " $controller.extraArgs | contains "--watch-label-selector") }}
+  {{- fail "Each shard has a selector of its own: remove --watch-label-selector from controller.extraArgs, or sharding.shards" }}
+{{- end }}
 {{- /* The controller reads its runner defaults once, so a change must restart it. */}}
 {{- $own := dict "furrow.dev/runner-defaults" (include "furrow.runnerDefaults" . | sha256sum) "furrow.dev/leader-election" $elects }}
 {{- range $shard := include "furrow.shards" . | fromYamlArray }}

@@ -38,6 +38,24 @@ fn each_shard_has_its_own_pods_service_and_selector() {
 }
 
 #[test]
+fn values_that_the_controller_would_refuse_are_refused_at_once() {
+    let registry = r"providerCache.registries.registry\.opentofu\.org";
+    for (value, cause) in [
+        ("controller.extraArgs={--watch-label-selector=a}".into(), "remove --watch-label-selector"),
+        ("sharding.key=-team".into(), "key"),
+        ("sharding.key=a..b/team".into(), "key"),
+        (format!("{registry}=https://user:word@proxy.test"), "registries"),
+        (format!("{registry}=https://proxy.test/?a"), "registries"),
+        ("providerCache.downloadHosts={192.0.2.1}".into(), "downloadHosts"),
+    ] {
+        let complaint = template(&[IMAGE, SHARDS, &format!("--set={value}")]).fails();
+        assert!(complaint.contains(cause), "{value}: {complaint}");
+    }
+    let good = format!("--set=sharding.key=a.b/team,{registry}=https://proxy.test:8443/tofu/");
+    template(&[IMAGE, SHARDS, &good, "--set=providerCache.downloadHosts={*.a.test,b.test,*}"]).succeeds();
+}
+
+#[test]
 fn the_api_server_takes_them_and_one_address_for_all_runners_is_refused() {
     let (ns, folder) = (Cluster::shared().namespace(), scratch());
     let mut template = tool("helm");
