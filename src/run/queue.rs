@@ -112,7 +112,14 @@ impl<T: Clone> Queue<T> {
         }
     }
 
+    /// An order that takes the place of a queued one keeps its time in line, and the runner that is starting for it.
     pub fn submit(&mut self, key: &ObjectKey, order: T, priority: Priority, now: Timestamp) {
+        if let Some(run) = self.runs.get_mut(key) {
+            if run.phase == Phase::Queued {
+                (run.order, run.priority, run.runner, run.since) = (order, priority, None, now);
+            }
+            return;
+        }
         self.tickets += 1;
         let run = Run {
             order,
@@ -124,7 +131,7 @@ impl<T: Clone> Queue<T> {
             priority,
             ticket: self.tickets,
         };
-        self.runs.entry(key.clone()).or_insert(run);
+        self.runs.insert(key.clone(), run);
         if let Some(place) = self.places.get_mut(key) {
             place.idle_since = None;
         }
@@ -215,6 +222,13 @@ impl<T: Clone> Queue<T> {
     pub fn vacate(&mut self, key: &ObjectKey) {
         if self.places.remove(key).is_some_and(|place| place.reclaimed) {
             self.note_served(key);
+        }
+    }
+
+    /// Drops what was heard from the runner of an object that isn't served, once that runner has stopped asking.
+    pub fn drop_stray_contact(&mut self, key: &ObjectKey) {
+        if !self.places.contains_key(key) && self.contacts.get(key).is_some_and(|contact| contact.polls == 0) {
+            self.contacts.remove(key);
         }
     }
 

@@ -140,7 +140,7 @@ impl Runs {
             inner.queue.runs.remove(key);
             inner.queue.lingering.remove(key);
             inner.queue.places.remove(key);
-            inner.queue.contacts.remove(key);
+            inner.queue.drop_stray_contact(key);
         });
     }
 
@@ -384,6 +384,7 @@ impl Drop for OpenPoll {
             {
                 (contact.polls, contact.last_heard) = (contact.polls.saturating_sub(1), Timestamp::now());
             }
+            inner.queue.drop_stray_contact(&self.key);
         });
     }
 }

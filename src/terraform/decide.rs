@@ -142,11 +142,14 @@ fn follow_apply(world: &World, apply: &Apply) -> Step {
     }
 }
 
-/// A queued run can start at any moment, so nothing else is done until it has been withdrawn.
+/// A queued run can start at any moment, so nothing is done until it has been withdrawn, but to put one plan in
+/// another's place.
 fn keep_or_withdraw(world: &World, run: &Run) -> Step {
     match wanted(world) {
-        Step::Plan if world.priority() < run.priority => Step::Withdraw,
-        Step::Plan if run.applies.is_none() && world.basis().as_ref() == Some(&run.basis) => Step::Wait(Wait::Planning),
+        Step::Plan if run.applies.is_none() => {
+            let still_serves = world.basis().as_ref() == Some(&run.basis) && run.priority <= world.priority();
+            if still_serves { Step::Wait(Wait::Planning) } else { Step::Plan }
+        }
         Step::Apply(plan) if run.applies.as_ref() == Some(&plan.id) => Step::Wait(Wait::Applying),
         _ => Step::Withdraw,
     }
@@ -206,7 +209,7 @@ fn wanted(world: &World) -> Step {
 }
 
 fn converge(world: &World, desired: &Desired, state: &State) -> Step {
-    let Some(finding) = world.finding() else { return Step::Plan };
+    let Some(finding) = world.finding().filter(|it| !world.was_checked_since(it)) else { return Step::Plan };
     let next_check = match &desired.schedule {
         Some(schedule) => schedule.next_after(finding.at).unwrap_or(Timestamp::MAX),
         None => later(finding.at, desired.interval),

@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use super::approval::{Approval, Mode};
 use super::decide::later;
 use super::world::{Desired, Finding, Life, Obstacle, Options, Reported, Run, State, Verdict, World, Writer};
-use crate::conditions::Problem;
+use crate::conditions::{Problem, status_time};
 use crate::protocol::Summary;
 use crate::run::{Health, Phase, Priority, Runner};
 use crate::store::{Apply, Basis, Hold, HoldReason, Ledger, Lock, Plan, Standing};
@@ -87,6 +87,7 @@ facts! { world;
     },
     ApplySucceeded => world.ledger.end_apply("run", None, None, world.now),
     ApplyFailed => world.ledger.end_apply("run", Some(failure()), None, world.now),
+    CheckReported => world.reported.last_check_at = Some(status_time(world.now).0),
     Restarted => (world.last_check, world.run) = (None, None),
 
     PlanRun(phase: Phase = PHASES) => world.run = Some(run(world, None, phase)),

@@ -59,7 +59,7 @@ pub enum Writer {
     },
 }
 
-/// What the status says of the present revision and generation. Only the pace of retries rests on it.
+/// What the status says of the present revision and generation. Only the pace of checks rests on it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Reported {
     pub failures: i64,
@@ -209,6 +209,11 @@ impl World {
         });
         let basis = self.basis()?;
         [self.last_check.clone(), planned, applied].into_iter().flatten().find(|finding| finding.basis == basis)
+    }
+
+    /// The status tells of a later check, whose verdict is no longer known and may have been a failure.
+    pub fn was_checked_since(&self, finding: &Finding) -> bool {
+        self.reported.last_check_at.is_some_and(|at| status_time(finding.at).0 < at && at <= self.now)
     }
 
     /// Every plan that there is a record of, newest first.

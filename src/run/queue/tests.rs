@@ -89,6 +89,33 @@ fn applies_go_before_changes_and_changes_before_checks() {
 }
 
 #[test]
+fn a_replaced_order_keeps_its_time_and_its_launch_unless_it_has_started() {
+    let (mut queue, later) = (queue(1, 50), Timestamp::from_second(9).unwrap());
+    ["a1", "a2"].iter().for_each(|name| queue.add_ready(name, Routine));
+    queue.runs.get_mut(&key("a2")).unwrap().launched = true;
+    queue.submit(&key("a2"), (), Requested, later);
+    let run = &queue.runs[&key("a2")];
+    assert_eq!((run.queued_at, run.launched, &run.runner), (NOW, true, &None));
+
+    queue.connect("a2");
+    assert_eq!(queue.start_all(), ["a2"]);
+    queue.submit(&key("a2"), (), Change, later);
+    let run = &queue.runs[&key("a2")];
+    assert_eq!((run.priority, run.runner.is_some()), (Requested, true));
+}
+
+#[test]
+fn a_runner_is_known_while_it_asks_or_its_object_has_a_place() {
+    let mut queue = queue(1, 50);
+    queue.add_idle("a1", 0);
+    for (name, polls) in [("a1", 0), ("a2", 1), ("a3", 0)] {
+        queue.contacts.insert(key(name), Contact { runner: "runner".into(), polls, last_heard: NOW });
+        queue.drop_stray_contact(&key(name));
+        assert_eq!(queue.contacts.contains_key(&key(name)), name != "a3");
+    }
+}
+
+#[test]
 fn namespaces_take_turns() {
     let runs = ["a1", "a2", "a3", "b1", "b2", "c1"].map(|name| (name, Routine));
     assert_eq!(served_one_by_one(&runs), ["a1", "b1", "c1", "a2", "b2", "a3"]);

@@ -67,6 +67,10 @@ fn a_restart_forgets_checks_but_not_plans_or_applies() {
         (&[Planned, Restarted, Approved], "Apply"),
         (&[Auto, Planned, ApplyBegun, After(100), ApplySucceeded, Restarted], "Rest until 700"),
         (&[Auto, Planned, ApplyBegun, After(100), ApplyFailed, Restarted], "Rest until 115"),
+        // What the ledger has is then not the last word.
+        (&[Auto, Planned, ApplyBegun, ApplySucceeded, After(100), CheckFailed, CheckReported, Restarted], "Plan"),
+        (&[Planned, After(100), CheckFailed, CheckReported, Restarted], "Plan"),
+        (&[Planned, CheckReported, After(100), Restarted], "Rest until 600"),
     ]);
 }
 
@@ -181,15 +185,15 @@ fn an_apply_is_followed_until_its_runner_can_not_finish_it() {
 }
 
 #[test]
-fn a_queued_run_is_withdrawn_unless_it_is_still_the_one_wanted() {
+fn a_queued_run_is_replaced_or_withdrawn_unless_it_is_still_the_one_wanted() {
     assert_steps(&[
         (&[PlanRun(Queued)], "Planning"),
         (&[PlanRun(Queued), NewRevision], "Planning"),
-        (&[PlanRun(Queued), NewInputs], "Withdraw"),
+        (&[PlanRun(Queued), NewInputs], "Plan"),
         (&[PlanRun(Queued), Suspended], "Withdraw"),
-        // To be queued again, further ahead.
-        (&[Checked, After(INTERVAL), PlanRun(Queued), Requested], "Withdraw"),
-        (&[Planned, After(INTERVAL), PlanRun(Queued), Approved], "Withdraw"),
+        // The same plan, further ahead.
+        (&[Checked, After(INTERVAL), PlanRun(Queued), Requested], "Plan"),
+        (&[Planned, After(INTERVAL), PlanRun(Queued), Approved], "Plan"),
         (&[PlanRun(Queued), Leaving], "Withdraw"),
         (&[Planned, PlanRun(Queued), Approved], "Withdraw"),
         (&[Auto, Planned, ApplyRun(Queued)], "Applying"),

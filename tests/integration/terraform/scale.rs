@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::stack::{KIND, NAME, Stack};
@@ -66,6 +67,32 @@ fn a_restart_on_an_empty_disk_runs_and_writes_only_what_is_due() {
     stack.vandalize();
     restart(&|| stack.edit(json!({"interval": "1s"})));
     stack.wait_note("hello 1");
+}
+
+#[test]
+fn a_restart_repeats_a_check_that_failed_or_whose_drift_is_only_reported() {
+    let cluster = Cluster::start();
+    let (broken, drifted, controller) = (Stack::on(&cluster), Stack::on(&cluster), cluster.controller());
+    let needed = broken.file("needed");
+    fs::write(&needed, "").unwrap();
+    broken.push(&[("infra/needs.tf", &format!("data \"local_file\" \"it\" {{ filename = {} }}", json!(needed)))]);
+    let stacks = [broken, drifted].map(|stack| stack.apply_first(json!({"retryInterval": "1h"})));
+    stacks[1].edit(json!({"approvePlan": "disable"}));
+    stacks[1].vandalize();
+    fs::remove_file(&needed).unwrap();
+    stacks.iter().for_each(|stack| check_later(stack, NAME));
+
+    let before = stacks.each_ref().map(|stack| stack.object());
+    assert!(!before.iter().any(is_ready), "{before:?}");
+    let checked_at = |object: &Value| object["status"]["lastCheckAt"].as_str().unwrap().parse::<Timestamp>().unwrap();
+    controller.stop();
+    let last = before.iter().map(checked_at).max().unwrap();
+    wait_until("a later second", || Timestamp::now().as_second() > last.as_second());
+    controller.start();
+    for (stack, before) in stacks.iter().zip(&before) {
+        let after = stack.ns.wait_for(KIND, NAME, "get another time", |it| checked_at(it) != checked_at(before));
+        assert!(checked_at(&after) > checked_at(before) && !is_ready(&after), "{after}");
+    }
 }
 
 #[test]

@@ -180,7 +180,12 @@ impl Model {
     }
 
     fn submit(&mut self, Reading { world, generation, wanted }: Reading, plan: Option<Plan>) {
-        assert!(self.memory.order.is_none(), "two runs at once");
+        if let Some(order) = &self.memory.order {
+            assert!(world.run.is_some() && plan.is_none() && order.approved.is_none(), "two runs at once");
+            if order.run.phase != Phase::Queued {
+                return;
+            }
+        }
         self.runs += 1;
         let run = fixtures::run(&world, plan.as_ref().map(|plan| plan.id.clone()), Phase::Queued);
         let is_first = world.ledger.settled.as_ref() != Some(&run.basis.inputs);
