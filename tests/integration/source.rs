@@ -255,13 +255,14 @@ fn a_hanging_server_holds_up_no_other_source_and_no_edit() {
     let (ns, silent, repo) = (Cluster::shared().namespace(), Repo::http(), Repo::http());
     let commit = repo.commit(&[("main.tf", "")]);
     silent.http_server().behave(Behaviour::Silent);
-    let patient = || json!({"timeout": "30m"});
-    apply(&ns, &silent.url(), patient());
-    apply_named(&ns, "deleted", &silent.url(), patient());
+    // Each has its own timeout, so that none shares another's fetch.
+    let patient = |number: u32| json!({"timeout": format!("{}s", 1700 + number)});
+    apply(&ns, &silent.url(), patient(0));
+    apply_named(&ns, "deleted", &silent.url(), patient(1));
     wait_until("both to hang", || silent.http_server().requests().listings == 2);
     assert_eq!(condition(&ns.get(KIND, NAME), "Ready").reason, "Progressing");
     for number in 0..40 {
-        apply_named(&ns, &format!("hanging-{number}"), &silent.url(), patient());
+        apply_named(&ns, &format!("hanging-{number}"), &silent.url(), patient(2 + number));
     }
     ns.wait_for(KIND, "hanging-39", "wait its turn", |object| condition(object, "Ready").reason == "Progressing");
     wait_until("the server's share to be used", || silent.http_server().requests().listings >= 4);
@@ -271,6 +272,6 @@ fn a_hanging_server_holds_up_no_other_source_and_no_edit() {
 
     ns.delete(KIND, "deleted");
     ns.wait_gone(KIND, "deleted");
-    apply(&ns, &repo.url(), patient());
+    apply(&ns, &repo.url(), patient(0));
     wait_revision(&ns, "main", &commit);
 }
