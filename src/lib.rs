@@ -22,6 +22,7 @@ mod notify;
 mod object_key;
 mod outbound;
 mod policy;
+#[allow(dead_code, reason = "the commands that read runs come next")]
 mod protocol;
 mod providers;
 mod referenced;
@@ -32,6 +33,7 @@ mod schedule;
 mod shard;
 mod size;
 mod source;
+#[allow(dead_code, unused_imports, reason = "the commands that read runs come next")]
 mod store;
 mod terraform;
 mod text;

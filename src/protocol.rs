@@ -10,6 +10,7 @@
 //! | `PUT /runs/<run>/state` | 204 once the state file in the body is stored |
 //! | `PUT /runs/<run>/journal` | 204 once the apply's whole [`Journal`] so far, in the body, is stored |
 //! | `PUT /runs/<run>/view` | 204 once a state that only the CLI can read, in the body, has been read |
+//! | `PUT /runs/<run>/log` | 204 at once. The body is the [`RunLog`] so far, or with `?whole=true` all of it |
 //! | `POST /runs/<run>/report` | 204 once the [`Report`] in the body is stored |
 //!
 //! 401 dismisses the runner and 410 ends the run. Any other failure means "try again", so every
@@ -19,6 +20,7 @@
 mod drift;
 mod extras;
 mod journal;
+mod log;
 mod providers;
 mod setup;
 
@@ -35,6 +37,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 pub use drift::*;
 pub use extras::*;
 pub use journal::*;
+pub use log::*;
 pub use providers::*;
 pub use setup::*;
 
@@ -86,6 +89,9 @@ pub struct Job {
     pub task: Task,
     #[serde(default)]
     pub time_limit: Option<TimeLimit>,
+    /// Its log is sent while it runs, and kept whatever it finds. A routine check's is neither.
+    #[serde(default)]
+    pub is_watched: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -155,6 +161,9 @@ pub struct PlanCompanion {
     pub engine: String,
     /// The files that planning wrote, as a gzipped tar file.
     pub written: Blob,
+    /// The plan for people, masked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::{FromRequestParts, Path};
+use axum::extract::{FromRequestParts, Path, RawQuery};
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
@@ -22,9 +22,9 @@ use crate::api::Terraform;
 use crate::api_error;
 use crate::conditions::Problem;
 use crate::object_key::{ObjectKey, is_valid_name};
-use crate::protocol::{LARGEST_FILE, LARGEST_JOURNAL, PHASES_HEADER, POLL_TIME, Report};
+use crate::protocol::{LARGEST_FILE, LARGEST_JOURNAL, LARGEST_LOG, PHASES_HEADER, POLL_TIME, Report, RunLog};
 use crate::providers::Cache;
-use crate::store::{Apply, Ledger, Place, StateFile, StateView, Store};
+use crate::store::{Apply, EndedApply, Ledger, Place, RunDetail, StateFile, StateView, Store};
 
 /// A report holds its plan in base64.
 const LARGEST_REPORT: usize = LARGEST_FILE / 2 * 3;
@@ -38,6 +38,7 @@ pub fn router(runs: Arc<Runs>, providers: Arc<Cache>) -> Router {
         .route("/v1/{namespace}/{name}/runs/{run}/state", put(state))
         .route("/v1/{namespace}/{name}/runs/{run}/journal", put(journal))
         .route("/v1/{namespace}/{name}/runs/{run}/view", put(view))
+        .route("/v1/{namespace}/{name}/runs/{run}/log", put(log))
         .route("/v1/{namespace}/{name}/runs/{run}/report", post(report))
         .with_state(runs)
 }
@@ -275,6 +276,25 @@ async fn view(caller: Caller, body: Body) -> Result<StatusCode, Refusal> {
     Ok(StatusCode::NO_CONTENT)
 }
 
+async fn log(caller: Caller, RawQuery(query): RawQuery, body: Body) -> Result<StatusCode, Refusal> {
+    let (record, is_watched) = match caller.run_in_path() {
+        Some(run) => (run.order.record(run.since), run.order.job.is_watched),
+        // An apply outlives the controller that began it.
+        None => {
+            let apply = caller.open_store().await?.1.apply.filter(|apply| caller.made(apply));
+            (apply.ok_or(Refusal::RunOver)?.record(), true)
+        }
+    };
+    let upload = caller.runs.logs.read(&caller.key, body, LARGEST_LOG).await.map_err(Refusal::TryAgain)?;
+    let log: RunLog = serde_json::from_slice(&upload.bytes).map_err(|_| Refusal::TryAgain("it is not a log".into()))?;
+    if query.as_deref() == Some("whole=true") {
+        caller.runs.chronicle.hold_log(&caller.key, &caller.run, log.bounded());
+    } else if is_watched {
+        caller.runs.chronicle.show(&caller.key, RunDetail { record, log: log.bounded() });
+    }
+    Ok(StatusCode::NO_CONTENT)
+}
+
 async fn report(caller: Caller, headers: HeaderMap, body: Body) -> Result<StatusCode, Refusal> {
     let phases = headers.get(PHASES_HEADER).and_then(|phases| phases.to_str().ok()).unwrap_or_default();
     let upload = caller.runs.uploads.read(&caller.key, body, LARGEST_REPORT).await.map_err(Refusal::TryAgain)?;
@@ -291,13 +311,15 @@ async fn report(caller: Caller, headers: HeaderMap, body: Body) -> Result<Status
         Report::Failed(failure) => Some(Ending::Failed { failure, is_lost: false }),
         _ => None,
     };
+    let remember = |record: Option<_>| record.into_iter().for_each(|it| caller.runs.chronicle.add(&caller.key, it));
     match ending.filter(|_| caller.has_recorded_apply(&ledger)) {
         Some(ending) => {
-            commit::end_apply(&store, &caller.run, ending).await?;
+            remember(commit::end_apply(&store, &caller.run, ending).await?);
             caller.runs.set_shield(&caller.key, &caller.runner, false).await;
         }
         None if handed.is_none() => return Err(Refusal::RunOver),
-        None => {}
+        // An earlier try has closed it, and heard no answer.
+        None => remember(ledger.last_apply.as_ref().filter(|it| caller.made(&it.apply)).map(EndedApply::record)),
     }
     handed.inspect(|run| caller.runs.count_run(run, &report, phases));
     caller.runs.end(&caller.key, &caller.run, None);

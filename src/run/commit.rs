@@ -10,7 +10,7 @@ use crate::live::Live;
 use crate::object_key::ObjectKey;
 use crate::protocol::{Failure, Journal, Stage};
 use crate::shard::Shard;
-use crate::store::{Apply, Hold, HoldReason, Ledger, Store};
+use crate::store::{Apply, Hold, HoldReason, Ledger, RunRecord, Store};
 use crate::{api_error, text};
 
 const LONGEST_COMPLAINT: usize = 4096;
@@ -42,6 +42,8 @@ pub async fn begin_apply(
         plan: plan.clone(),
         began_at: Timestamp::now(),
         hold: approved.hold.clone(),
+        approval: Some(approved.approval.clone()),
+        is_cancelled: false,
     };
     // If the state had diverged, approving a plan of it has chosen it.
     let has_begun = store.adopt_state(state.as_ref(), |ledger| ledger.begin_apply(apply.clone())).await?;
@@ -63,8 +65,8 @@ pub enum Ending<'a> {
     },
 }
 
-/// Closes the apply `run`, if it is still in progress.
-pub async fn end_apply(store: &Store, run: &str, ending: Ending<'_>) -> Result<(), Problem> {
+/// Closes the apply `run`, if it is still in progress. Returns what the history says of it.
+pub async fn end_apply(store: &Store, run: &str, ending: Ending<'_>) -> Result<Option<RunRecord>, Problem> {
     let (failure, is_lost, unhealthy) = match ending {
         Ending::Applied { unhealthy } => (None, false, unhealthy),
         Ending::Failed { failure, is_lost } => (Some(failure), is_lost, None),
@@ -80,20 +82,25 @@ pub async fn end_apply(store: &Store, run: &str, ending: Ending<'_>) -> Result<(
         Some(_) => store.read_journal(&store.read_ledger().await?).await?,
         None => Journal::default(),
     };
+    let is_interrupted = hold.is_some();
     let end = |ledger: &mut Ledger| {
+        let is_in_progress = ledger.apply.as_ref().is_some_and(|apply| apply.run == run);
         if is_lost {
             ledger.lose_run(run);
         }
         // Updates and deletions are found again by the next plan. Creations are not.
         let creates = |apply: &Apply| apply.plan.changes.as_ref().is_some_and(|changes| changes.add > 0);
         let hold = hold.clone().filter(|_| is_lost || ledger.apply.as_ref().is_some_and(creates));
-        if hold.is_some() && ledger.apply.as_ref().is_some_and(|apply| apply.run == run) {
+        if hold.is_some() && is_in_progress {
             ledger.note_interruption(run, &journal);
         }
         ledger.end_apply(run, failure.map(problem_of), hold, Timestamp::now());
-        if let Some(last) = ledger.last_apply.as_mut().filter(|last| last.apply.run == run && unhealthy.is_some()) {
-            last.unhealthy = unhealthy.map(|why| text::cut(why.to_owned(), LONGEST_COMPLAINT));
+        let last = ledger.last_apply.as_mut().filter(|last| last.apply.run == run)?;
+        last.is_interrupted |= is_interrupted && is_in_progress;
+        if let Some(why) = unhealthy {
+            last.unhealthy = Some(text::cut(why.to_owned(), LONGEST_COMPLAINT));
         }
+        Some(last.record())
     };
     store.update_ledger(end).await
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod blueprint;
+mod chronicle;
 mod commit;
 mod defaults;
 mod environment;

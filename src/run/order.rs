@@ -9,8 +9,8 @@ use super::Blueprint;
 use crate::api::{ABANDON_ANNOTATION, ADOPT_LABEL, APPROVE_ANNOTATION, BREAK_GLASS_ANNOTATION, Terraform};
 use crate::conditions::Problem;
 use crate::live::Live;
-use crate::protocol::{Blob, Job};
-use crate::store::{Basis, Hold, Plan, Store};
+use crate::protocol::{Blob, Job, Task};
+use crate::store::{Basis, Hold, Plan, RunApproval, RunKind, RunRecord, Store};
 
 pub struct Order {
     /// Its state is the one for an object that has none.
@@ -39,6 +39,21 @@ impl Order {
     pub(super) fn whole_job(&self) -> Job {
         Job { state: self.stored_state.get().unwrap_or(&self.job.state).clone(), ..self.job.clone() }
     }
+
+    /// As the history has it while it runs.
+    pub fn record(&self, started_at: Timestamp) -> RunRecord {
+        let begun = |kind| RunRecord::begun(&self.job.run, kind, &self.job.revision, started_at);
+        match &self.purpose {
+            Purpose::Plan => {
+                let destroy = matches!(&self.job.task, Task::Plan(task) if task.destroy);
+                RunRecord { destroy, ..begun(RunKind::Plan) }
+            }
+            Purpose::Apply(approved) => {
+                let approval = Some(approved.approval.clone());
+                RunRecord { approval, ..begun(RunKind::Apply).with_plan(&approved.plan) }
+            }
+        }
+    }
 }
 
 pub enum Purpose {
@@ -53,6 +68,7 @@ pub struct Approved {
     pub hold: Option<Hold>,
     pub not_after: Timestamp,
     pub consent: Consent,
+    pub approval: RunApproval,
 }
 
 /// All of an object that has a say in whether a plan may be applied.

@@ -11,6 +11,7 @@ use kube::Client;
 use tokio::sync::Notify;
 use tokio::sync::mpsc::UnboundedSender;
 
+use super::chronicle::Chronicle;
 use super::launcher::Shared;
 use super::queue::{Contact, Limits, Phase, Queue, Run, Snapshot};
 use super::upkeep::{Situation, Upkeep};
@@ -53,6 +54,8 @@ pub struct Runs {
     pub(super) uploads: Uploads,
     /// Apart from those, so that a journal and a state don't wait for each other.
     pub(super) journals: Uploads,
+    pub(super) logs: Uploads,
+    pub chronicle: Chronicle,
     /// Asks for a reconcile.
     wake: UnboundedSender<ObjectKey>,
     metrics: Arc<Metrics>,
@@ -71,6 +74,7 @@ impl Runs {
         let (outcomes, refused_uploads, captions, views) = Default::default();
         let inner = Mutex::new(Inner { queue: Queue::new(limits), outcomes, refused_uploads, captions, views });
         Self {
+            chronicle: Chronicle::new(client.clone()),
             client,
             launcher,
             shared,
@@ -80,6 +84,7 @@ impl Runs {
             changed: Notify::new(),
             uploads: Uploads::new(),
             journals: Uploads::new(),
+            logs: Uploads::new(),
             wake,
             metrics,
         }
@@ -132,6 +137,7 @@ impl Runs {
 
     /// Drops all that is held for an object that is gone, or another shard's. An apply goes on by the ledger.
     pub fn forget(&self, key: &ObjectKey) {
+        self.chronicle.forget(key);
         self.edit(|inner| {
             inner.outcomes.remove(key);
             inner.refused_uploads.retain(|(sender, _), _| sender != key);

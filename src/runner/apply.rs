@@ -11,6 +11,7 @@ use super::link::Refusal;
 use super::module::PLAN_FILE;
 use super::outcome;
 use super::session::{Session, at};
+use super::transcript::say;
 use crate::protocol::{Failure, PlanFiles, Report, Stage, is_encrypted, is_state};
 
 const STATE_POLL: Duration = Duration::from_secs(1);
@@ -20,7 +21,7 @@ const SURELY_STORED: usize = 128 << 10;
 const HANDLED_ERROR: i32 = 1;
 
 pub async fn run(session: &mut Session<'_>, plan_id: &str, plan: &PlanFiles) -> Result<Report, Failure> {
-    println!("\nfurrow: applying {plan_id} for {}", session.job.revision);
+    say!("\nfurrow: applying {plan_id} for {}", session.job.revision);
     if session.prepare().await?.configuration != plan.companion.effects.configuration {
         let message = "a fetched module, a provider or the CLI has changed since the plan was made".to_owned();
         return Err(Failure { stage: Stage::Init, message });
@@ -129,7 +130,7 @@ impl Courier<'_> {
         while ended.run_until_cancelled(tokio::time::sleep(STATE_POLL)).await.is_some() {
             if let Err(refusal) = self.send_if_new().await {
                 // What the CLI goes on to make could not be recorded.
-                println!("furrow: {refusal}; stopping");
+                say!("furrow: {refusal}; stopping");
                 self.session.stop.cancel();
                 return;
             }

@@ -17,6 +17,7 @@ use super::backend;
 use super::mask::Mask;
 use super::module::CLI_CONFIG_FILE;
 use super::progress::Line;
+use super::transcript::{self, say};
 use crate::protocol::{Journal, Setup, is_reserved_variable};
 
 pub const BACKEND_SETTING: &str = "-backend-config=";
@@ -90,7 +91,7 @@ impl Engine<'_> {
                 Some(setting) => format!("{BACKEND_SETTING}{}=***", setting.split('=').next().unwrap_or_default()),
                 None => (*argument).to_owned(),
             });
-            println!("\n$ {name} {}", shown.collect::<Vec<_>>().join(" "));
+            say!("\n$ {name} {}", self.mask.apply(&shown.collect::<Vec<_>>().join(" ")));
         }
         let kills_before = oom_kills();
         let mut child = self.command(&program).args(arguments).spawn()?;
@@ -124,6 +125,7 @@ impl Engine<'_> {
 
     fn follow(&self, line: &[u8], errors: &mut String) {
         let Some(line) = Line::parse(line) else { return show(&self.mask.apply(&String::from_utf8_lossy(line))) };
+        transcript::note_progress(&line, self.mask);
         if let Some((address, creation)) = line.creation(self.mask) {
             self.journal.send_modify(|journal| drop(journal.0.insert(address, creation)));
         }
@@ -201,7 +203,7 @@ fn oom_kills() -> Option<u64> {
 /// tofu-controller's switch, for those whose logs must not hold a plan.
 fn show(text: &str) {
     if env::var_os("DISABLE_TF_LOGS").is_none_or(|value| value != "1") {
-        print!("{text}");
+        transcript::print(text);
     }
 }
 

@@ -10,7 +10,7 @@ use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode};
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 
-use crate::protocol::{Job, LARGEST_FILE, PHASES_HEADER, POLL_TIME, Report, RunnerConfig};
+use crate::protocol::{Job, LARGEST_FILE, PHASES_HEADER, POLL_TIME, Report, RunLog, RunnerConfig};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
@@ -18,6 +18,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 const VIEW_PATIENCE: Duration = Duration::from_secs(30);
 /// The same goes for the provider cache.
 const CACHE_PATIENCE: Duration = Duration::from_secs(10);
+/// The controller answers before it stores a log.
+const LOG_PATIENCE: Duration = Duration::from_secs(3);
 
 /// An answer that asking again won't change.
 #[derive(Debug, thiserror::Error)]
@@ -118,15 +120,28 @@ impl Link {
         self.persist(patience, request).await.map(drop)
     }
 
+    /// Tries once, and says whether it arrived.
+    pub async fn send_log(&self, run: &str, log: &RunLog, is_whole: bool) -> bool {
+        let request = self.client.put(self.run_url(run, &format!("log?whole={is_whole}")));
+        self.send(request.timeout(LOG_PATIENCE).json(log)).await.is_ok()
+    }
+
+    /// The log goes before each attempt, since a controller that has restarted has lost it.
     pub async fn send_report(
         &self,
         run: &str,
         report: &Report,
         phases: &BTreeMap<String, Duration>,
+        log: Option<&RunLog>,
     ) -> Result<(), Refusal> {
         let phases: Vec<_> = phases.iter().map(|(phase, took)| format!("{phase}={:.3}", took.as_secs_f64())).collect();
         let post = || self.client.post(self.run_url(run, "report")).header(PHASES_HEADER, phases.join(","));
-        let request = async || self.send(post().json(report)).await;
+        let request = async || {
+            if let Some(log) = log {
+                self.send_log(run, log, true).await;
+            }
+            self.send(post().json(report)).await
+        };
         self.persist(Duration::MAX, request).await.map(drop)
     }
 

@@ -19,8 +19,10 @@ mod progress;
 mod providers;
 mod recovery;
 mod session;
+mod tally;
 mod template;
 mod time_limit;
+mod transcript;
 mod variables;
 mod webhook;
 mod workspace;
@@ -37,6 +39,7 @@ pub use mask::Mask;
 
 use self::link::Link;
 use self::session::Session;
+use self::transcript::say;
 use self::workspace::Workspace;
 use crate::protocol::{Job, Report, RunnerConfig, Task};
 
@@ -71,7 +74,7 @@ async fn take_jobs(config_file: &Path) -> anyhow::Result<()> {
             journal: Default::default(),
             phases: Default::default(),
         };
-        let report = carry_out(&mut session).await;
+        let report = transcript::keep(&link, &job, carry_out(&mut session)).await;
         deliver(&session, &report, &stop).await;
         reap_orphans();
     }
@@ -98,14 +101,15 @@ async fn carry_out(session: &mut Session<'_>) -> Report {
         // Many failures are the CLI asking for `init`.
         session.workspace.forget_init();
         failure.message = session.mask.apply(&failure.message);
-        println!("furrow: failed: {}", failure.message.lines().next().unwrap_or_default());
+        say!("furrow: failed: {}", failure.message.lines().next().unwrap_or_default());
         Report::Failed(failure)
     })
 }
 
 async fn deliver(session: &Session<'_>, report: &Report, stop: &CancellationToken) {
     let (job, phases) = (session.job, session.phases.take());
-    let sending = session.link.send_report(&job.run, report, &phases);
+    let log = transcript::whole(job, report);
+    let sending = session.link.send_report(&job.run, report, &phases, log.as_ref());
     let sent = match job.task {
         // A plan can be made again. The end of an apply is worth the whole grace period.
         Task::Plan(_) | Task::BreakGlass => stop.run_until_cancelled(sending).await,

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::engine::Output;
 use super::health;
 use super::session::{Session, at};
+use super::transcript::say;
 use crate::protocol::{Failure, Stage};
 
 #[derive(Default, Deserialize)]
@@ -44,6 +45,6 @@ pub async fn unhealthy(session: &Session<'_>, state: &[u8]) -> Option<String> {
     let checked = session.stop.run_until_cancelled(health::check(&setup.health_checks, &outputs)).await;
     let complaint = checked.unwrap_or_else(|| Err("the runner was stopped".into())).err();
     let complaint = complaint.map(|complaint| session.mask.apply(&complaint));
-    println!("\nfurrow: {}", complaint.as_deref().unwrap_or("the health checks passed"));
+    say!("\nfurrow: {}", complaint.as_deref().unwrap_or("the health checks passed"));
     complaint
 }

@@ -8,6 +8,7 @@ use super::engine::{Finished, Output};
 use super::module::{Initialized, PLAN_FILE};
 use super::plan_json::Plan;
 use super::session::{Session, at};
+use super::transcript::say;
 use super::webhook::{self, Verdict};
 use super::{drift, outcome, recovery};
 use crate::protocol::{
@@ -19,6 +20,7 @@ use crate::protocol::{
 const HAS_CHANGES: i32 = 2;
 /// `plantimestamp()` counts in seconds.
 const CLOCK_TICK: Duration = Duration::from_secs(1);
+const LONGEST_TEXT: usize = 8 << 20;
 
 struct Changes {
     summary: Summary,
@@ -36,7 +38,7 @@ pub struct Shown {
 }
 
 pub async fn run(session: &mut Session<'_>, task: &PlanTask) -> Result<Report, Failure> {
-    println!("\nfurrow: planning {}", session.job.revision);
+    say!("\nfurrow: planning {}", session.job.revision);
     let initialized = session.prepare().await?;
     let before = session.workspace.snapshot().map_err(at(Stage::Plan))?;
     let mut changes = plan(session, task, &initialized).await?;
@@ -57,7 +59,7 @@ pub async fn run(session: &mut Session<'_>, task: &PlanTask) -> Result<Report, F
         return Ok(Report::Unstable { attributes });
     }
 
-    let files = |effects: Effects, readable: Option<Vec<u8>>, beside: usize| {
+    let files = |effects: Effects, text: Option<String>, readable: Option<Vec<u8>>, beside: usize| {
         let plan = session.module().read(PLAN_FILE).map_err(at(Stage::Plan))?;
         let written = session.workspace.pack_written_since(&before).map_err(at(Stage::Plan))?;
         if plan.len() + written.len() + readable.as_ref().map_or(0, Vec::len) + beside > LARGEST_FILE {
@@ -65,19 +67,20 @@ pub async fn run(session: &mut Session<'_>, task: &PlanTask) -> Result<Report, F
             return Err(Failure { stage: Stage::Plan, message });
         }
         let (provider_lock, engine) = (initialized.provider_lock.clone(), initialized.engine.into());
-        let companion = PlanCompanion { effects, provider_lock, engine, written: written.into() };
+        let companion = PlanCompanion { effects, provider_lock, engine, written: written.into(), text };
         Ok(Box::new(PlanFiles { plan: plan.into(), companion, readable: readable.map(Blob::from) }))
     };
     Ok(match changes {
         Some(Changes { summary, effects, mut review, text, json }) => {
             review.json = task.send_json.then(|| json.clone().into());
             let beside = if task.send_json { json.len() } else { 0 };
+            let essence = Some(essence(&String::from_utf8_lossy(&text)));
             let readable = setup.readable.map(|form| if form == Readable::Json { json } else { text });
-            Report::Changes { summary, plan: files(effects, readable, beside)?, review: Box::new(review) }
+            Report::Changes { summary, plan: files(effects, essence, readable, beside)?, review: Box::new(review) }
         }
         None => {
             let none = Effects { configuration: initialized.configuration.clone(), ..Effects::default() };
-            let plan = task.send_unchanged.then(|| files(none, None, 0)).transpose()?;
+            let plan = task.send_unchanged.then(|| files(none, None, None, 0)).transpose()?;
             // A plan that is sent is applied next, and the checks follow that.
             let unhealthy = if plan.is_none() { outcome::unhealthy(session, &state).await } else { None };
             Report::Unchanged { provider_lock: initialized.provider_lock, plan, unhealthy }
@@ -100,7 +103,7 @@ async fn find_unstable(
         |it: &Changes, names: &BTreeSet<_>| differences(&it.effects, &waiting.effects).is_subset(names);
     let mut unstable = waiting.unstable.clone();
     if !differs_only_in(first, &unstable) {
-        println!("\nfurrow: this differs from the waiting plan; planning again to see if every plan does");
+        say!("\nfurrow: this differs from the waiting plan; planning again to see if every plan does");
         tokio::time::sleep(CLOCK_TICK).await;
         let second = plan(session, task, initialized).await?;
         unstable.extend(second.iter().flat_map(|second| differences(&first.effects, &second.effects)));
@@ -146,8 +149,26 @@ pub async fn run_plan(session: &Session<'_>, task: &PlanTask) -> Result<Finished
         .collect();
     let mut arguments = vec!["plan", "-no-color", "-input=false", "-detailed-exitcode", "-out", PLAN_FILE];
     arguments.extend(task.destroy.then_some("-destroy").into_iter().chain(flags.iter().map(String::as_str)));
-    let output = if setup.readable == Some(Readable::Text) { Output::ShowAndKeep } else { Output::Show };
-    session.cli(Stage::Plan, &arguments, output, &[0, HAS_CHANGES]).await
+    session.cli(Stage::Plan, &arguments, Output::ShowAndKeep, &[0, HAS_CHANGES]).await
+}
+
+/// The CLI's text, less the refreshing before the plan and the advice on its file after it.
+fn essence(text: &str) -> String {
+    const CHATTER: [&str; 5] = [
+        ": Refreshing state...",
+        ": Reading...",
+        ": Still reading...",
+        ": Read complete after",
+        ": Preparing import...",
+    ];
+    let text = text.rsplit_once("\nSaved the plan to:").map_or(text, |(plan, _)| plan.trim_end_matches(['─', '\n']));
+    let is_chatter = |line: &&str| line.trim().is_empty() || CHATTER.iter().any(|words| line.contains(words));
+    let mut essence: String = text.split_inclusive('\n').skip_while(is_chatter).collect();
+    if essence.len() > LONGEST_TEXT {
+        essence.truncate(essence.floor_char_boundary(LONGEST_TEXT));
+        essence += "\n\nfurrow: the plan goes on, but its text is too long to keep";
+    }
+    essence + "\n"
 }
 
 async fn show_json(session: &Session<'_>) -> Result<Vec<u8>, Failure> {

@@ -7,6 +7,19 @@ use crate::protocol::Creation;
 
 pub struct Line(Value);
 
+pub struct Event<'a> {
+    pub address: &'a str,
+    pub action: &'a str,
+    pub happening: Happening,
+}
+
+pub enum Happening {
+    Planned,
+    Began,
+    Ended,
+    Failed,
+}
+
 impl Line {
     /// `None` for what isn't the CLI's JSON, such as a crash report.
     pub fn parse(line: &[u8]) -> Option<Self> {
@@ -28,6 +41,21 @@ impl Line {
             "outputs" => outputs(&self.0["outputs"]),
             _ => format!("{message}\n"),
         }
+    }
+
+    /// What it says of one resource's progress.
+    pub fn event(&self) -> Option<Event<'_>> {
+        let (about, happening) = match text(&self.0["type"]) {
+            "planned_change" => (&self.0["change"], Happening::Planned),
+            "apply_start" => (&self.0["hook"], Happening::Began),
+            "apply_complete" => (&self.0["hook"], Happening::Ended),
+            "apply_errored" => (&self.0["hook"], Happening::Failed),
+            _ => return None,
+        };
+        let (address, action) = (about["resource"]["addr"].as_str()?, text(&about["action"]));
+        // A move or an import is no work that begins and ends.
+        let is_work = ["create", "update", "replace", "delete", "read"].contains(&action);
+        is_work.then_some(Event { address, action, happening })
     }
 
     /// The address of a resource whose creation this line begins or ends.

@@ -3,6 +3,7 @@
 use jiff::SignedDuration;
 use tokio_util::sync::CancellationToken;
 
+use super::transcript::say;
 use crate::protocol::{Failure, Report, Task, TimeLimit};
 
 /// Waits for `work` to end whatever happens, since only it can hand in the state.
@@ -20,7 +21,7 @@ pub async fn keep(
     let field = if matches!(task, Task::Apply { .. }) { "applyTimeout" } else { "planTimeout" };
     let length = SignedDuration::try_from(limit.work).unwrap_or(SignedDuration::MAX);
     let why = format!("it timed out after {length:#}, and was stopped: spec.{field} sets the limit");
-    println!("\nfurrow: {why}");
+    say!("\nfurrow: {why}");
     stop.cancel();
     let result = match tokio::time::timeout(limit.grace, &mut work).await {
         Ok(result) => result,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::parts::Stored;
-use super::{Echo, Episode, Interrupted, Place, Restless};
+use super::{Echo, Episode, Interrupted, Place, Restless, RunApproval};
 use crate::conditions::Problem;
 use crate::digest::{self, Fingerprint};
 use crate::protocol::{Effects, Summary};
@@ -149,6 +149,9 @@ pub struct Plan {
     /// It holds only what a module that never converges changes every time.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_restless: bool,
+    /// Its companion holds its text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_text: bool,
 }
 
 /// What policies say of a plan.
@@ -160,7 +163,7 @@ pub struct Judgement {
     pub denied: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Apply {
     pub run: String,
@@ -170,6 +173,11 @@ pub struct Apply {
     pub began_at: Timestamp,
     /// The hold that its approval answered, which comes back unless the apply succeeds.
     pub hold: Option<Hold>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<RunApproval>,
+    /// Its runner is to stop.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cancelled: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -182,6 +190,9 @@ pub struct EndedApply {
     pub failure: Option<Problem>,
     /// Why a health check failed after it.
     pub unhealthy: Option<String>,
+    /// It ended without a final state.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_interrupted: bool,
 }
 
 /// While there is one, only a plan that is approved by its id is applied.
@@ -304,7 +315,8 @@ impl Ledger {
         }
         self.hold = self.hold.take().or(hold).or(apply.hold.clone().filter(|_| failure.is_some()));
         let left = Basis { inputs, state: self.state_digest(), applies: self.applies };
-        self.last_apply = Some(EndedApply { apply, ended_at: now, left, failure, unhealthy: None });
+        self.last_apply =
+            Some(EndedApply { apply, ended_at: now, left, failure, unhealthy: None, is_interrupted: false });
     }
 
     /// Undoes `begin_apply` for a `run` that no runner was given, so that its approval is not spent on nothing.

@@ -22,6 +22,7 @@ pub enum Role {
     StateVersion,
     Journal,
     Plan,
+    Runs,
     Runner,
     Outputs,
 }
@@ -33,6 +34,7 @@ impl Role {
             Self::StateVersion => "state-version",
             Self::Journal => "journal",
             Self::Plan => "plan",
+            Self::Runs => "runs",
             Self::Runner => "runner",
             Self::Outputs => "outputs",
         }
@@ -59,6 +61,10 @@ impl Role {
 
 pub fn role_selector(role: Role) -> String {
     format!("{ROLE_LABEL}={}", role.as_str())
+}
+
+pub fn roles_selector(roles: &[Role]) -> String {
+    format!("{ROLE_LABEL} in ({})", roles.iter().map(|role| role.as_str()).collect::<Vec<_>>().join(","))
 }
 
 /// Whether a Secret is a state, or a ledger or history beside one.
@@ -128,6 +134,14 @@ impl Names {
 
     pub fn journal(&self) -> String {
         format!("furrow-journal-{}", self.label)
+    }
+
+    pub fn runs(&self) -> String {
+        format!("furrow-runs-{}", self.label)
+    }
+
+    pub fn live_run(&self) -> String {
+        format!("furrow-live-{}", self.label)
     }
 
     pub fn state_version(&self, digest: &str, part: usize) -> String {

@@ -1,8 +1,12 @@
 //! The saved plan and its readable forms, in tofu-controller's layout, with its companion beside it.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::ResourceExt;
 use kube::api::{ListParams, ObjectMeta, Patch, PatchParams};
+use serde::Serialize;
 
 use super::ledger::Plan;
 use super::names::{PLAN_NAME_LABEL, Role, map};
@@ -10,15 +14,47 @@ use super::parts::{PART_SIZE, Packed, part_secret};
 use super::{FAILED, Store, failed};
 use crate::conditions::Problem;
 use crate::live::FIELD_MANAGER;
-use crate::protocol::{PlanFiles, Readable};
+use crate::protocol::{PlanCompanion, PlanFiles, Readable, Summary};
 use crate::text::{LONGEST_LABEL, fit_name};
 use crate::{api_error, digest};
 
 const PLAN_KEY: &str = "tfplan";
 const COMPANION_KEY: &str = "companion";
 const JSON_ENDING: &str = ".json";
+/// A new plan's Secrets are written before the ledger names them, so a reader may come between the two.
+const READS: usize = 5;
+const BETWEEN_READS: Duration = Duration::from_millis(200);
+
+/// A saved plan, for people.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlanText {
+    pub id: String,
+    pub revision: String,
+    pub found_at: Timestamp,
+    pub destroy: bool,
+    pub summary: Summary,
+    /// Masked. `None` if an earlier release saved the plan, or its Secret is gone.
+    pub text: Option<String>,
+}
 
 impl Store {
+    /// The saved plan, if it has changes. The ledger has the text's digest, so it is never another plan's.
+    pub async fn waiting_plan(&self) -> Result<Option<PlanText>, Problem> {
+        let mut reads = 0;
+        loop {
+            let Some(plan) = self.read_ledger().await?.plan else { return Ok(None) };
+            let Some(summary) = plan.changes.clone() else { return Ok(None) };
+            let companion = self.read_companion(&plan).await?;
+            reads += 1;
+            if companion.is_some() || reads == READS {
+                let (Plan { id, revision, found_at, destroy, .. }, text) = (plan, companion.and_then(|it| it.text));
+                return Ok(Some(PlanText { id, revision, found_at, destroy, summary, text }));
+            }
+            tokio::time::sleep(BETWEEN_READS).await;
+        }
+    }
+
     /// Stores the files, and notes in `plan` how to find them. They count once the ledger has `plan`.
     pub async fn write_plan(&self, plan: &mut Plan, files: &PlanFiles, form: Option<Readable>) -> Result<(), Problem> {
         let companion =
@@ -47,16 +83,20 @@ impl Store {
             self.write_config_map(config_map).await?;
         }
         (plan.file, plan.companion) = (file.stored, companion.stored);
+        plan.has_text = files.companion.text.is_some();
         self.delete_plan_except(&kept_secrets, &kept_maps).await
     }
 
-    /// `None` if the Secrets no longer hold exactly that plan.
+    /// What an apply needs of it. `None` if the Secrets no longer hold exactly that plan.
     pub async fn read_plan(&self, plan: &Plan) -> Result<Option<PlanFiles>, Problem> {
         let file = self.read_stored(&plan.file, PLAN_KEY, |part| self.names.plan("", part, plan.file.parts)).await?;
-        let companion =
-            self.read_stored(&plan.companion, COMPANION_KEY, |part| self.names.plan_companion(part)).await?;
-        let companion = companion.and_then(|json| serde_json::from_slice(&json).ok());
+        let companion = self.read_companion(plan).await?.map(|companion| PlanCompanion { text: None, ..companion });
         Ok(file.zip(companion).map(|(file, companion)| PlanFiles { plan: file.into(), companion, readable: None }))
+    }
+
+    async fn read_companion(&self, plan: &Plan) -> Result<Option<PlanCompanion>, Problem> {
+        let json = self.read_stored(&plan.companion, COMPANION_KEY, |part| self.names.plan_companion(part)).await?;
+        Ok(json.and_then(|json| serde_json::from_slice(&json).ok()))
     }
 
     pub async fn delete_plan(&self) -> Result<(), Problem> {

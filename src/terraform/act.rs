@@ -18,7 +18,9 @@ pub async fn act(context: &Context, object: &Live<Terraform>, seen: &Observation
     match step {
         Step::Record => record::record(context, &key, seen).await,
         Step::CloseApply { run, failure, is_lost } => {
-            run::end_apply(store, run, Ending::Failed { failure, is_lost: *is_lost }).await?;
+            if let Some(record) = run::end_apply(store, run, Ending::Failed { failure, is_lost: *is_lost }).await? {
+                context.runs.chronicle.add(&key, record);
+            }
             context.runs.end(&key, run, None);
         }
         Step::TakeBack(run) => store.update_ledger(|ledger| ledger.take_back(run)).await?,
@@ -56,6 +58,7 @@ pub async fn act(context: &Context, object: &Live<Terraform>, seen: &Observation
             store.give_up_claim().await?;
             context.runs.launcher.retire(&key).await?;
             store.delete_plan().await?;
+            context.runs.chronicle.erase(&key).await?;
             outputs::delete(&context.client, object).await?;
         }
         Step::Wait(_) => {}

@@ -83,7 +83,7 @@ facts! { world;
     PlanLost => world.ledger.plan = None,
     ApplyBegun => if let Some(plan) = world.ledger.plan.clone() {
         let hold = world.hold();
-        world.ledger.begin_apply(Apply { run: "run".into(), runner: "runner".into(), plan, began_at: world.now, hold });
+        world.ledger.begin_apply(Apply { run: "run".into(), runner: "runner".into(), plan, began_at: world.now, hold, ..Apply::default() });
     },
     ApplySucceeded => world.ledger.end_apply("run", None, None, world.now),
     ApplyFailed => world.ledger.end_apply("run", Some(failure()), None, world.now),

@@ -2,6 +2,7 @@
 
 mod act;
 mod approval;
+mod approver;
 mod custody;
 mod decide;
 mod dependencies;
@@ -24,6 +25,7 @@ mod policies;
 mod recall;
 mod reconcile;
 mod record;
+mod remember;
 mod report;
 mod sources;
 mod status;

@@ -5,13 +5,13 @@ use std::sync::OnceLock;
 
 use jiff::Timestamp;
 
-use super::Context;
 use super::approval::Mode;
 use super::decide::{PLAN_LIFETIME, later};
 use super::desire::Materials;
 use super::observe::Observation;
 use super::sources::ARTIFACT_FAILED;
 use super::world::Desired;
+use super::{Context, approver};
 use crate::api::Terraform;
 use crate::conditions::{self, Problem, READY};
 use crate::digest;
@@ -63,7 +63,10 @@ pub async fn plan(context: &Context, object: &Live<Terraform>, seen: &Observatio
     let is_replan = conditions::find(&object.status.conditions, READY).is_some_and(|it| it.reason == "ReplanRequested");
     let lock = ledger.provider_lock.as_ref().filter(|lock| lock.inputs == draft.basis.inputs && !is_replan);
     let lock = lock.map(|lock| lock.text.clone());
-    context.runs.submit(draft.order(task, lock, Purpose::Plan, world.priority())?);
+    let is_watched = (is_replan || !world.is_routine()) && matches!(task, Task::Plan(_));
+    let mut order = draft.order(task, lock, Purpose::Plan, world.priority())?;
+    order.job.is_watched = is_watched;
+    context.runs.submit(order);
     Ok(())
 }
 
@@ -82,6 +85,7 @@ pub async fn apply(
         hold: seen.world.hold(),
         not_after: later(plan.confirmed_at, PLAN_LIFETIME).min(closes_at.unwrap_or(Timestamp::MAX)),
         consent: Consent::of(object),
+        approval: approver::of(object, &seen.world, plan),
     };
     let lock = Some(files.companion.provider_lock.clone());
     let task = Task::Apply { plan_id: plan.id.clone(), plan: Box::new(files) };
@@ -148,6 +152,7 @@ impl<'a> Draft<'a> {
                 Task::Apply { .. } => time_limits.apply,
                 Task::BreakGlass => None,
             },
+            is_watched: true,
             task,
         };
         let blueprint = Blueprint {

@@ -6,7 +6,7 @@ use super::approval::Mode;
 use super::drift::{self, Episode};
 use super::observe::Observation;
 use super::world::{Finding, Verdict, World};
-use super::{Context, judging, messages};
+use super::{Context, judging, messages, remember};
 use crate::conditions::Problem;
 use crate::object_key::ObjectKey;
 use crate::policy::Guard;
@@ -18,13 +18,22 @@ use crate::store::{Ledger, Plan, ProviderLock, Store};
 pub async fn record(context: &Context, key: &ObjectKey, seen: &Observation) {
     let world = &seen.world;
     let Some(outcome) = context.runs.take_outcome(key) else { return };
-    let order = &outcome.order;
     // Dropping it leaves the last finding, which is right if the object goes back to that basis.
-    if world.basis().is_some_and(|basis| basis != order.basis) {
-        return;
+    let finding = match world.basis().is_some_and(|basis| basis != outcome.order.basis) {
+        true => None,
+        false => Some(find(context, key, seen, &outcome).await),
+    };
+    let started_at = world.run.as_ref().map_or(outcome.ended_at, |run| run.since);
+    match remember::record_of(&outcome, started_at, finding.as_ref()) {
+        Some(record) => context.runs.chronicle.add(key, record),
+        None => context.runs.chronicle.pass_over(key),
     }
-    let recorder =
-        Recorder { store: &seen.store, world, outcome: &outcome, guard: seen.materials.as_ref().map(|it| &it.guard) };
+    context.memory.checks.lock().extend(finding.map(|finding| (key.clone(), finding)));
+}
+
+async fn find(context: &Context, key: &ObjectKey, seen: &Observation, outcome: &Outcome) -> Finding {
+    let (world, order) = (&seen.world, &outcome.order);
+    let recorder = Recorder { store: &seen.store, world, outcome, guard: seen.materials.as_ref().map(|it| &it.guard) };
     let verdict = recorder.verdict().await.unwrap_or_else(Verdict::Failed);
     if let Verdict::Planned(plan) = &verdict
         && plan.changes.is_some()
@@ -37,8 +46,7 @@ pub async fn record(context: &Context, key: &ObjectKey, seen: &Observation) {
         _ => None,
     };
     let (basis, request) = (order.basis.clone(), order.request.clone());
-    let finding = Finding { basis, at: outcome.ended_at, request, verdict, unhealthy };
-    context.memory.checks.lock().insert(key.clone(), finding);
+    Finding { basis, at: outcome.ended_at, request, verdict, unhealthy }
 }
 
 struct Recorder<'a> {
@@ -125,9 +133,10 @@ impl Recorder<'_> {
         };
         plan.confirmed_approved = world.approves(&plan) && world.window_against(&plan).is_none();
         let is_judged_anew = ledger.plan.as_ref().is_some_and(|saved| saved.judgement != plan.judgement);
+        let gains_text = files.companion.text.is_some() && ledger.plan.as_ref().is_some_and(|saved| !saved.has_text);
         // While a plan waits, a check that finds it again writes nothing.
-        let must_save =
-            world.approval.mode != Mode::Disabled && (!is_saved || is_judged_anew || plan.confirmed_approved);
+        let must_save = world.approval.mode != Mode::Disabled
+            && (!is_saved || is_judged_anew || gains_text || plan.confirmed_approved);
         if must_save {
             self.store.write_plan(&mut plan, files, order.job.setup.readable).await?;
         }

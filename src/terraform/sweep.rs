@@ -1,4 +1,4 @@
-//! Clears away runners and plans whose object went without its finalizer having run.
+//! Clears away runners, plans and run histories whose object went without its finalizer having run.
 
 use std::collections::BTreeSet;
 
@@ -32,9 +32,9 @@ pub async fn clear_if_gone(context: &Context, key: &ObjectKey) {
 
 async fn find_orphans(context: &Context) -> Result<BTreeSet<ObjectKey>, Problem> {
     let failed = |error| api_error::problem(FAILED, "list objects", &error);
-    let plans = ListParams::default().labels(&store::role_selector(Role::Plan));
+    let kept = ListParams::default().labels(&store::roles_selector(&[Role::Plan, Role::Runs]));
     let mut owners = BTreeSet::new();
-    watch::each::<Secret>(&context.client, plans, |plan| owners.extend(store::owner_of(plan))).await.map_err(failed)?;
+    watch::each::<Secret>(&context.client, kept, |it| owners.extend(store::owner_of(it))).await.map_err(failed)?;
     owners.extend(context.runs.launcher.list().await?);
     owners.extend(context.memory.checks.lock().keys().cloned());
     owners.extend(context.runs.objects());
@@ -61,6 +61,7 @@ async fn clear(context: &Context, key: &ObjectKey) -> Result<(), Problem> {
     if ledger.apply.is_none() {
         store.close_ledger().await?;
     }
+    context.runs.chronicle.erase(key).await?;
     context.forget(key);
     context.runs.launcher.retire(key).await?;
     store.delete_plan().await

@@ -23,6 +23,7 @@ mod policy;
 mod providers;
 mod recovery;
 mod runners;
+mod runs;
 mod scale;
 mod secrecy;
 mod shards;

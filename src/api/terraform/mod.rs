@@ -18,6 +18,9 @@ pub use variables::*;
 /// Holds the id of a plan to apply, as `spec.approvePlan` can.
 pub const APPROVE_ANNOTATION: &str = "furrow.dev/approve";
 
+/// A plan's id, a space and who approved it, for the history.
+pub(crate) const APPROVER_ANNOTATION: &str = "furrow.dev/approver";
+
 /// With the value `true`, lets a deleted object go without destroying its resources.
 pub const ABANDON_ANNOTATION: &str = "furrow.dev/abandon";
 

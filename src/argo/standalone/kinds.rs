@@ -30,12 +30,14 @@ const FIRST: [&str; 9] = [
     "RoleBinding",
 ];
 
-const OWN_SECRET_PREFIXES: [&str; 8] = [
+const OWN_SECRET_PREFIXES: [&str; 10] = [
     "furrow-generated-",
     "furrow-ledger-",
     "furrow-journal-",
     "furrow-state-",
     "furrow-plan-",
+    "furrow-runs-",
+    "furrow-live-",
     "furrow-alerts-",
     "furrow-rescued-",
     "furrow-runner-",

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use crate::protocol::{Creation, Journal};
 use crate::runner::mask::Mask;
 use crate::runner::plan_json::{Change, Plan};
+use crate::runner::transcript::say;
 use crate::text;
 
 const LONGEST_LIST: usize = 2500;
@@ -46,7 +47,7 @@ pub fn account(plan: &Plan, journal: &Journal, mask: &Mask) -> String {
         lists.entry(Fate::Unheard).or_default().push(mask.apply(&resource.address));
     }
     for (fate, list) in &lists {
-        println!("\nfurrow: an apply was interrupted. {}:\n  {}", fate.heading(), list.join("\n  "));
+        say!("\nfurrow: an apply was interrupted. {}:\n  {}", fate.heading(), list.join("\n  "));
     }
     let sentences = lists.iter().map(|(fate, list)| format!("{}: {}", fate.heading(), text::list(list, LONGEST_LIST)));
     sentences.collect::<Vec<_>>().join(". ")

@@ -14,6 +14,7 @@ use super::plan::{Shown, run_plan, show};
 use super::plan_json::{Plan, ResourceChange};
 use super::session::{Session, at};
 use crate::protocol::{Failure, Journal, PlanTask, Stage};
+use crate::runner::transcript::say;
 
 /// The saved plan holds a copy, so it is there only while planning.
 pub const IMPORTS_FILE: &str = "zzz_furrow_imports.tf";
@@ -37,7 +38,7 @@ pub async fn plan(
     if imports.is_empty() {
         return Ok(Some(bare));
     }
-    println!("\nfurrow: planning again, to import what an interrupted apply made");
+    say!("\nfurrow: planning again, to import what an interrupted apply made");
     stale::forget(session, imports.iter().map(|import| import.resource)).map_err(at(Stage::Plan))?;
     let shown = plan_with_most(session, task, imports).await;
     remove(&session.module().0.join(IMPORTS_FILE)).map_err(at(Stage::Plan))?;

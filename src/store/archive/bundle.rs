@@ -48,7 +48,8 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    /// `None` for what no backup holds. Plans are made again, and runners' credentials must not come back.
+    /// `None` for what no backup holds. Plans are made again, nothing rests on past runs, and runners'
+    /// credentials must not come back.
     pub fn of(metadata: &ObjectMeta) -> Option<Self> {
         let is_named_as_state = metadata.name.as_deref().is_some_and(|name| name.starts_with("tfstate-"));
         match label(metadata, ROLE_LABEL) {

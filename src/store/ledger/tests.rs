@@ -70,7 +70,7 @@ fn plan(ledger: &mut Ledger, run: &str) -> Apply {
     let basis = Basis { inputs: "inputs".into(), state: ledger.state_digest(), applies: ledger.applies };
     let plan = Plan { id: ledger.plan_id(&basis, &Effects::default()), basis, ..Plan::default() };
     ledger.plan = Some(plan.clone());
-    Apply { run: run.into(), runner: "runner".into(), plan, began_at: Timestamp::UNIX_EPOCH, hold: ledger.hold.clone() }
+    Apply { run: run.into(), runner: "runner".into(), plan, hold: ledger.hold.clone(), ..Apply::default() }
 }
 
 fn effects(configuration: &str, changes: &[(&str, &str)]) -> Effects {
@@ -154,7 +154,7 @@ fn an_ended_apply_records_what_it_left_and_settles_only_if_it_succeeded() {
         let left = Basis { inputs: "inputs".into(), state: Some("s1".into()), applies: 1 };
         assert_eq!(
             ledger.last_apply,
-            Some(EndedApply { apply, ended_at: Timestamp::MAX, left, failure, unhealthy: None })
+            Some(EndedApply { apply, ended_at: Timestamp::MAX, left, failure, unhealthy: None, is_interrupted: false })
         );
         assert_eq!((ledger.apply, ledger.hold, ledger.settled.as_deref()), (None, hold, settled));
     }

@@ -67,6 +67,7 @@ fn only_a_commit_that_changes_the_inputs_starts_a_run() {
 #[test]
 fn a_check_is_one_plan_that_writes_no_secret_and_leaves_ready_true() {
     let stack = Stack::applied(json!({"writeOutputsToSecret": {"name": "outputs"}}));
+    stack.wait_run("Applied");
     let (before, secrets) = (condition(&stack.object(), "Ready"), stack.ns.list("Secret"));
     for _ in 0..2 {
         let token = stack.ns.request_reconcile(KIND, NAME);

@@ -86,7 +86,7 @@ fn a_fresh_cluster_creates_nothing_again_whichever_comes_first() {
     old.iter().for_each(|stack| drop(stack.wait_note("hello 1")));
     let file = old[0].file("all.tar.gz");
     cli(&old[0].ns, &["backup"]).arg(&file).succeeds();
-    let secrets = old.each_ref().map(|stack| stack.ns.list("Secret"));
+    let secrets = old.each_ref().map(|stack| stack.secrets());
 
     let cluster = Cluster::start_with(&["--hold-first-apply"]);
     let new = old.map(|stack| move_to(&cluster, stack));
@@ -118,7 +118,7 @@ fn what_was_approved_and_applied_after_the_backup_is_not_applied_again() {
     stack.edit(json!({"approvePlan": "manual"}));
     stack.push(&[("infra/edition", "2")]);
     let used = stack.wait_plan("");
-    let (file, mut secrets) = (back_up(&stack), stack.ns.list("Secret"));
+    let (file, mut secrets) = (back_up(&stack), stack.secrets());
     stack.edit(json!({"approvePlan": used}));
     stack.wait_applied(&used);
 
@@ -173,7 +173,7 @@ fn a_write_that_was_under_way_is_finished_and_a_restore_that_was_cut_short_is_to
     stack.ns.delete(KIND, NAME);
     stack.wait_gone();
     let mut ledger: Value = serde_json::from_str(&stack.ns.secret(LEDGER)["ledger"]).unwrap();
-    let (newest, history) = (stack.state(), stack.ns.list("Secret").len());
+    let (newest, history) = (stack.state(), stack.secrets().len());
     ledger["unfinishedWrite"] = json!(true);
     ledger["state"]["parent"] = ledger["earlierStates"][0]["stored"]["digest"].clone();
     stack.ns.patch("Secret", LEDGER, json!({"stringData": {"ledger": ledger.to_string()}}));
@@ -186,7 +186,7 @@ fn a_write_that_was_under_way_is_finished_and_a_restore_that_was_cut_short_is_to
     for unwritten in [&[STATE][..], &[STATE, LEDGER]] {
         unwritten.iter().for_each(|name| stack.ns.remove("Secret", name));
         assert!(restore(&stack.ns, &file).succeeds().contains(": restored"));
-        assert_eq!((stack.state(), stack.ns.list("Secret").len()), (newest.clone(), history));
+        assert_eq!((stack.state(), stack.secrets().len()), (newest.clone(), history));
     }
     stack.create(json!({"approvePlan": "auto"}));
     stack.wait("be ready", is_ready);

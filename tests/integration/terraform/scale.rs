@@ -133,6 +133,7 @@ fn a_commit_plans_only_the_modules_that_it_touches() {
 fn a_clean_check_is_one_process_and_one_write() {
     let (cluster, proxy) = Cluster::behind_proxy();
     let stack = Stack::on(&cluster).apply_first(json!({}));
+    stack.wait_run("Applied");
     stack.check();
     let before = stack.commands().len();
     proxy.clear(stack.ns.name());

@@ -5,7 +5,7 @@ use std::fs;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::stack::{KIND, NAME, Stack};
+use super::stack::{KIND, NAME, Stack, gunzip};
 use crate::support::{Cluster, HttpOptions, Repo, Scripted, Web, condition, tools_dir};
 
 /// Every marker begins so, and nothing else does.
@@ -75,6 +75,15 @@ fn assert_no_marker(stack: &Stack) {
     for secret in ns.list("Secret") {
         let Value::Object(metadata) = &secret["metadata"] else { unreachable!() };
         places.push((format!("the metadata of Secret {}", metadata["name"]), json!(metadata).to_string()));
+        let name = metadata["name"].as_str().unwrap();
+        let unpack = |value: &Value| gunzip(&BASE64_STANDARD.decode(value.as_str().unwrap()).unwrap());
+        if secret["metadata"]["labels"]["furrow.dev/role"] == "runs" {
+            let values = secret["data"].as_object().unwrap().values();
+            places.extend(values.map(|value| (name.to_owned(), String::from_utf8(unpack(value)).unwrap())));
+        } else if name.starts_with("furrow-plan-") {
+            let companion: Value = serde_json::from_slice(&unpack(&secret["data"]["companion"])).unwrap();
+            places.push(("the plan's text".into(), companion["text"].to_string()));
+        }
     }
     for (place, text) in places {
         for form in [MARK.to_owned(), BASE64_STANDARD.encode(MARK)] {

@@ -9,13 +9,17 @@ use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Cluster, Condition, Namespace, Repo, Run, condition, is_ready, scratch, tofu, wait_until};
+use crate::support::{
+    Cluster, Condition, Namespace, Repo, Run, condition, eventually, is_ready, scratch, tofu, wait_until,
+};
 
 pub const KIND: &str = "Terraform";
 pub const NAME: &str = "app";
 pub const STATE: &str = "tfstate-default-app";
 pub const LEDGER: &str = "furrow-ledger-app";
 pub const PLAN: &str = "tfplan-default-app";
+pub const RUNS: &str = "furrow-runs-app";
+pub const LIVE_RUN: &str = "furrow-live-app";
 pub const LEASE: &str = "lock-tfstate-default-app";
 
 /// Any change to the note replaces it, and so runs the script.
@@ -250,6 +254,22 @@ impl<'a> Stack<'a> {
     #[track_caller]
     pub fn state(&self) -> Value {
         serde_json::from_slice(&gunzip(&self.ns.secret_bytes(STATE)["tfstate"])).unwrap()
+    }
+
+    /// All but those of the history of runs, which are written in the background.
+    #[track_caller]
+    pub fn secrets(&self) -> Vec<Value> {
+        self.ns.list("Secret").into_iter().filter(|it| it["metadata"]["labels"]["furrow.dev/role"] != "runs").collect()
+    }
+
+    /// Waits until the newest stored run has `outcome`, and gives them all.
+    #[track_caller]
+    pub fn wait_run(&self, outcome: &str) -> Vec<Value> {
+        eventually(&format!("a run that is {outcome}"), || {
+            self.ns.try_get("Secret", RUNS)?;
+            let runs: Vec<Value> = serde_json::from_slice(&gunzip(&self.ns.secret_bytes(RUNS)["v1.runs"])).unwrap();
+            (runs[0]["outcome"] == outcome).then_some(runs)
+        })
     }
 
     /// A person's copy of the module, on the stock `kubernetes` backend.

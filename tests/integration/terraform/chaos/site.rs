@@ -6,7 +6,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use super::super::stack::{KIND, LEASE, LEDGER, NAME, STATE, Stack};
+use super::super::stack::{KIND, LEASE, LEDGER, LIVE_RUN, NAME, RUNS, STATE, Stack};
 use crate::support::{Cluster, Repo, condition, is_ready, scratch, wait_until};
 
 const OUTPUTS: &str = "outputs";
@@ -146,6 +146,9 @@ impl<'a> Site<'a> {
         resources.sort();
         let (object, secrets) = (ns.try_get(KIND, NAME), ns.list("Secret"));
         let secret_finalizers: BTreeSet<_> = secrets.iter().map(finalizers).collect();
+        // A crash may cost a run its record, and a quick run is never shown live. Neither may outlast the object.
+        let is_of_runs = |name: &str| object.is_some() && [RUNS, LIVE_RUN].contains(&name);
+        let is_in_every_life = |name: &String| !name.starts_with(VERSION_PREFIX) && !is_of_runs(name);
         json!({
             "history": self.history(),
             "resources": resources,
@@ -155,7 +158,7 @@ impl<'a> Site<'a> {
             "hold": ledger["hold"],
             "setAside": ledger["setAside"],
             "unfinished": [ledger["apply"], ledger["unfinishedWrite"]],
-            "secrets": self.names("Secret").into_iter().filter(|it| !it.starts_with(VERSION_PREFIX)).collect::<Vec<_>>(),
+            "secrets": self.names("Secret").into_iter().filter(is_in_every_life).collect::<Vec<_>>(),
             "secretFinalizers": secret_finalizers,
             "configMaps": self.names("ConfigMap"),
             "object": object.as_ref().map(|it| json!([finalizers(it), condition(it, "Ready").status])),

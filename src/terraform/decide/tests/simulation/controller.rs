@@ -266,7 +266,14 @@ impl Model {
             }
             BeginStage::Swap => {
                 let was_idle = self.truth.ledger.apply.is_none();
-                let apply = Apply { run, runner: order.runner.clone(), plan, began_at: self.truth.now, hold };
+                let apply = Apply {
+                    run,
+                    runner: order.runner.clone(),
+                    plan,
+                    began_at: self.truth.now,
+                    hold,
+                    ..Apply::default()
+                };
                 if !self.truth.ledger.begin_apply(apply) {
                     self.seen.insert("a begin refused by the ledger");
                     return Some(false);
