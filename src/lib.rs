@@ -14,6 +14,7 @@ mod dev;
 mod digest;
 mod duration;
 mod events;
+mod freeze;
 mod inputs;
 mod leader;
 mod live;

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::api_error;
 use crate::conditions::Problem;
 use crate::object_key::ObjectKey;
 
@@ -127,6 +128,14 @@ impl<K: Kind> Live<K> {
         Ok(())
     }
 
+    /// Sets an annotation, or with `None` removes it.
+    pub async fn annotate(&mut self, name: &str, value: Option<&str>) -> kube::Result<()> {
+        let metadata = json!({"resourceVersion": self.metadata().resource_version, "annotations": {name: value}});
+        let patch = Patch::Merge(json!({"metadata": metadata}));
+        self.raw = self.api.patch(&self.raw.name_any(), &patch_params(), &patch).await?;
+        Ok(())
+    }
+
     /// Writes the status, if it differs from the stored one.
     pub async fn write_status(&mut self, status: K::Status) -> kube::Result<()> {
         if status == self.status {
@@ -138,6 +147,12 @@ impl<K: Kind> Live<K> {
         self.status = status;
         Ok(())
     }
+}
+
+/// Whether the cluster has the kind. `None` if discovery fails.
+pub async fn is_served(client: &Client, kind: &ApiResource) -> Option<bool> {
+    let group = api_error::found(client.list_api_group_resources(&kind.api_version).await).ok()?;
+    Some(group.is_some_and(|group| group.resources.iter().any(|it| it.name == kind.plural)))
 }
 
 pub fn post_params() -> PostParams {

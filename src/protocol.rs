@@ -6,6 +6,7 @@
 //! | --- | --- |
 //! | `POST /next` | a [`Job`], 202 with a line for the log, or 204 after [`POLL_TIME`] |
 //! | `GET /runs/<run>/artifact` | the source, as a gzipped tar file |
+//! | `GET /runs/<run>/cancellation` | 200 once a person has cancelled the run, or 204 after [`POLL_TIME`] |
 //! | `GET /providers/<path>` | what the provider cache has for a [`ProviderPath`] |
 //! | `PUT /runs/<run>/state` | 204 once the state file in the body is stored |
 //! | `PUT /runs/<run>/journal` | 204 once the apply's whole [`Journal`] so far, in the body, is stored |
@@ -17,10 +18,12 @@
 //! request is safe to repeat. An applying runner outlives an upgrade of the controller: fields can
 //! be added, with defaults, but not changed.
 
+mod address;
 mod drift;
 mod extras;
 mod journal;
 mod log;
+mod one_off;
 mod providers;
 mod setup;
 
@@ -34,10 +37,12 @@ use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+pub use address::*;
 pub use drift::*;
 pub use extras::*;
 pub use journal::*;
 pub use log::*;
+pub use one_off::*;
 pub use providers::*;
 pub use setup::*;
 
@@ -49,6 +54,9 @@ pub const LARGEST_FILE: usize = 64 << 20;
 
 /// On a report: the seconds that each subcommand of the CLI took, as `init=0.5,plan=3`.
 pub const PHASES_HEADER: &str = "furrow-phases";
+
+/// How the failure of a cancelled run begins.
+pub const CANCELLED: &str = "it was cancelled";
 
 /// Environment variables that would send the CLI's state, or its arguments, past furrow.
 pub fn is_reserved_variable(name: &str) -> bool {
@@ -124,6 +132,9 @@ pub struct PlanTask {
     /// A policy will judge the plan.
     #[serde(default)]
     pub send_json: bool,
+    /// The plan fails unless it does each of these.
+    #[serde(default)]
+    pub one_offs: Vec<OneOff>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

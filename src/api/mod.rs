@@ -32,6 +32,7 @@ macro_rules! api_struct {
 }
 
 mod crds;
+mod freeze;
 mod git_repository;
 mod notifier;
 mod plan_policy;
@@ -40,6 +41,7 @@ mod source_kind;
 mod terraform;
 
 pub use crds::crds;
+pub use freeze::*;
 pub use git_repository::*;
 pub use notifier::*;
 pub use plan_policy::*;

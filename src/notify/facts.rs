@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use crate::api::{Terraform, TerraformStatus};
 use crate::conditions::{self, READY, status_time};
+use crate::freeze::FROZEN;
 use crate::live::Live;
 use crate::protocol::Summary;
 use crate::store::{Episode, Ledger, Plan};
@@ -14,11 +15,11 @@ pub type Labels = BTreeMap<String, String>;
 
 const PLAN_WAITS: &str = "TerraformPlannedWithChanges";
 /// Reasons of Ready that say that a plan succeeded, and is not applied for now.
-const PLANNED: [&str; 3] = [PLAN_WAITS, "ApplyWindowClosed", "DriftDetected"];
+const PLANNED: [&str; 4] = [PLAN_WAITS, "ApplyWindowClosed", FROZEN, "DriftDetected"];
 /// Reasons of Ready that say that the object waits for something else.
 const WAITS: [&str; 3] = ["DependencyNotReady", "DeletionBlockedByDependantsReason", "LockHeld"];
 /// Reasons of Ready under which an approval would do nothing.
-const UNAPPROVABLE: [&str; 3] = ["PolicyDenied", "ApplyWindowClosed", "DriftDetected"];
+const UNAPPROVABLE: [&str; 4] = ["PolicyDenied", "ApplyWindowClosed", FROZEN, "DriftDetected"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Facts {

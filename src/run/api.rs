@@ -35,6 +35,7 @@ pub fn router(runs: Arc<Runs>, providers: Arc<Cache>) -> Router {
         .route("/v1/{namespace}/{name}/providers/{*path}", get(provider).layer(Extension(providers)))
         .route("/v1/{namespace}/{name}/next", post(next))
         .route("/v1/{namespace}/{name}/runs/{run}/artifact", get(artifact))
+        .route("/v1/{namespace}/{name}/runs/{run}/cancellation", get(cancellation))
         .route("/v1/{namespace}/{name}/runs/{run}/state", put(state))
         .route("/v1/{namespace}/{name}/runs/{run}/journal", put(journal))
         .route("/v1/{namespace}/{name}/runs/{run}/view", put(view))
@@ -212,6 +213,26 @@ async fn artifact(caller: Caller) -> Result<Body, Refusal> {
         };
         async { tokio::task::spawn_blocking(read).await? }
     })))
+}
+
+async fn cancellation(caller: Caller) -> Result<StatusCode, Refusal> {
+    // An apply may have been cancelled before a restart, or by another shard.
+    if caller.run_in_path().is_none_or(|run| matches!(run.order.purpose, Purpose::Apply(_))) {
+        let apply = caller.open_store().await?.1.apply;
+        if apply.is_some_and(|apply| caller.made(&apply) && apply.is_cancelled) {
+            return Ok(StatusCode::OK);
+        }
+    }
+    let cancelled = async {
+        loop {
+            let changed = caller.runs.changed.notified();
+            if caller.runs.is_cancelled(&caller.key, &caller.run) {
+                return StatusCode::OK;
+            }
+            changed.await;
+        }
+    };
+    Ok(tokio::time::timeout(POLL_TIME, cancelled).await.unwrap_or(StatusCode::NO_CONTENT))
 }
 
 async fn provider(

@@ -11,11 +11,11 @@ use crate::object_key::ObjectKey;
 use crate::protocol::{Failure, Journal, Stage};
 use crate::shard::Shard;
 use crate::store::{Apply, Hold, HoldReason, Ledger, RunRecord, Store};
-use crate::{api_error, text};
+use crate::{api_error, freeze, text};
 
 const LONGEST_COMPLAINT: usize = 4096;
 
-/// Takes the lock, reads the approval and the state afresh, and writes the apply into the ledger.
+/// Takes the lock, reads the approval, the freezes and the state afresh, and writes the apply into the ledger.
 ///
 /// Returns false if anything has moved. A lock that is then left is freed by the next reconcile.
 pub async fn begin_apply(
@@ -33,6 +33,7 @@ pub async fn begin_apply(
     let state = store.read_state().await?;
     if state.as_ref().map(|state| &state.digest) != plan.basis.state.as_ref()
         || !still_approved(client, shard, key, approved).await?
+        || freeze::in_force(client, key).await?.is_some()
     {
         return Ok(false);
     }

@@ -6,7 +6,10 @@ use std::sync::OnceLock;
 use jiff::Timestamp;
 
 use super::Blueprint;
-use crate::api::{ABANDON_ANNOTATION, ADOPT_LABEL, APPROVE_ANNOTATION, BREAK_GLASS_ANNOTATION, Terraform};
+use crate::api::{
+    ABANDON_ANNOTATION, ADOPT_LABEL, APPROVE_ANNOTATION, BREAK_GLASS_ANNOTATION, CANCEL_ANNOTATION, ONE_OFF_ANNOTATION,
+    Terraform,
+};
 use crate::conditions::Problem;
 use crate::live::Live;
 use crate::protocol::{Blob, Job, Task};
@@ -46,7 +49,7 @@ impl Order {
         match &self.purpose {
             Purpose::Plan => {
                 let destroy = matches!(&self.job.task, Task::Plan(task) if task.destroy);
-                RunRecord { destroy, ..begun(RunKind::Plan) }
+                RunRecord { destroy, one_off: !self.basis.one_offs.is_empty(), ..begun(RunKind::Plan) }
             }
             Purpose::Apply(approved) => {
                 let approval = Some(approved.approval.clone());
@@ -76,15 +79,15 @@ pub struct Approved {
 pub struct Consent {
     /// It covers `approvePlan`, `suspend` and deletion.
     generation: Option<i64>,
-    marks: [Option<String>; 4],
+    marks: Vec<Option<String>>,
 }
 
 impl Consent {
     pub fn of(object: &Live<Terraform>) -> Self {
-        let annotations = [APPROVE_ANNOTATION, ABANDON_ANNOTATION, BREAK_GLASS_ANNOTATION];
-        let [approve, abandon, glass] = annotations.map(|name| object.annotation(name));
-        let marks = [approve, abandon, glass, object.label(ADOPT_LABEL)].map(|mark| mark.map(str::to_owned));
-        Self { generation: object.metadata().generation, marks }
+        let annotations =
+            [APPROVE_ANNOTATION, ABANDON_ANNOTATION, BREAK_GLASS_ANNOTATION, CANCEL_ANNOTATION, ONE_OFF_ANNOTATION];
+        let marks = annotations.into_iter().map(|name| object.annotation(name)).chain([object.label(ADOPT_LABEL)]);
+        Self { generation: object.metadata().generation, marks: marks.map(|mark| mark.map(str::to_owned)).collect() }
     }
 }
 

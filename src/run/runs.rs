@@ -39,6 +39,8 @@ struct Inner {
     captions: HashMap<ObjectKey, (String, String)>,
     /// What a runner last saw in a backend of the object's own.
     views: HashMap<ObjectKey, Arc<StateView>>,
+    /// The id of the last run that was told to stop.
+    cancelled: HashMap<ObjectKey, String>,
 }
 
 pub struct Runs {
@@ -71,8 +73,9 @@ impl Runs {
         wake: UnboundedSender<ObjectKey>,
         metrics: Arc<Metrics>,
     ) -> Self {
-        let (outcomes, refused_uploads, captions, views) = Default::default();
-        let inner = Mutex::new(Inner { queue: Queue::new(limits), outcomes, refused_uploads, captions, views });
+        let (outcomes, refused_uploads, captions, views, cancelled) = Default::default();
+        let inner =
+            Mutex::new(Inner { queue: Queue::new(limits), outcomes, refused_uploads, captions, views, cancelled });
         Self {
             chronicle: Chronicle::new(client.clone()),
             client,
@@ -124,6 +127,15 @@ impl Runs {
         });
     }
 
+    /// Tells the runner of the run `id` to stop it.
+    pub fn cancel(&self, key: &ObjectKey, id: &str) {
+        self.edit(|inner| inner.cancelled.insert(key.clone(), id.to_owned()));
+    }
+
+    pub fn is_cancelled(&self, key: &ObjectKey, id: &str) -> bool {
+        self.lock().cancelled.get(key).is_some_and(|cancelled| cancelled == id)
+    }
+
     pub fn take_outcome(&self, key: &ObjectKey) -> Option<Outcome> {
         self.edit(|inner| inner.outcomes.remove(key).inspect(|_| drop(inner.queue.runs.remove(key))))
     }
@@ -143,6 +155,7 @@ impl Runs {
             inner.refused_uploads.retain(|(sender, _), _| sender != key);
             inner.captions.remove(key);
             inner.views.remove(key);
+            inner.cancelled.remove(key);
             inner.queue.runs.remove(key);
             inner.queue.lingering.remove(key);
             inner.queue.places.remove(key);

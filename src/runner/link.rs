@@ -120,6 +120,12 @@ impl Link {
         self.persist(patience, request).await.map(drop)
     }
 
+    /// Asks once. The controller keeps the request open for a while.
+    pub async fn is_cancelled(&self, run: &str) -> bool {
+        let request = self.client.get(self.run_url(run, "cancellation")).timeout(POLL_TIME * 2);
+        self.send(request).await.is_ok_and(|response| response.status() == StatusCode::OK)
+    }
+
     /// Tries once, and says whether it arrived.
     pub async fn send_log(&self, run: &str, log: &RunLog, is_whole: bool) -> bool {
         let request = self.client.put(self.run_url(run, &format!("log?whole={is_whole}")));

@@ -2,6 +2,7 @@
 
 mod apply;
 mod backend;
+mod cancellation;
 mod drift;
 mod effects;
 mod engine;
@@ -12,6 +13,7 @@ mod link;
 mod mapped;
 mod mask;
 mod module;
+mod one_off;
 mod outcome;
 mod plan;
 mod plan_json;
@@ -88,7 +90,7 @@ fn secrets(job: &Job) -> Vec<String> {
 }
 
 async fn carry_out(session: &mut Session<'_>) -> Report {
-    let (job, signals) = (session.job, (session.stop, session.kill));
+    let (job, link, signals) = (session.job, session.link, (session.stop, session.kill));
     let work = async {
         match &job.task {
             Task::Plan(task) => plan::run(session, task).await,
@@ -96,7 +98,8 @@ async fn carry_out(session: &mut Session<'_>) -> Report {
             Task::BreakGlass => glass::run(session).await,
         }
     };
-    let result = time_limit::keep(job.time_limit, &job.task, signals, work).await;
+    let work = time_limit::keep(job.time_limit, &job.task, signals, work);
+    let result = cancellation::heed(link, &job.run, signals.0, Box::pin(work)).await;
     result.unwrap_or_else(|mut failure| {
         // Many failures are the CLI asking for `init`.
         session.workspace.forget_init();

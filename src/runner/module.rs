@@ -6,6 +6,7 @@ use std::{fs, io};
 use walkdir::{DirEntry, WalkDir};
 
 use super::backend;
+use super::one_off::ONE_OFF_FILE;
 use super::recovery::IMPORTS_FILE;
 use crate::digest::Fingerprint;
 use crate::protocol::Job;
@@ -33,7 +34,7 @@ impl Module {
     pub fn furnish(&self, job: &Job) -> io::Result<()> {
         remove(&self.0.join(OWN_FOLDER))?;
         fs::create_dir(self.0.join(OWN_FOLDER))?;
-        remove(&self.0.join(IMPORTS_FILE))?;
+        [IMPORTS_FILE, ONE_OFF_FILE].iter().try_for_each(|file| remove(&self.0.join(file)))?;
         backend::furnish(self, job)?;
         job.setup.cli_config.iter().try_for_each(|config| self.write(CLI_CONFIG_FILE, &config.0))?;
         match job.provider_lock.as_deref() {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::effects::{self, differences};
 use super::engine::{Finished, Output};
-use super::module::{Initialized, PLAN_FILE};
+use super::module::{Initialized, PLAN_FILE, remove};
+use super::one_off::{self, ONE_OFF_FILE};
 use super::plan_json::Plan;
 use super::session::{Session, at};
 use super::transcript::say;
@@ -122,6 +123,7 @@ async fn plan(session: &Session<'_>, task: &PlanTask, initialized: &Initialized)
         (Some(bare), Some(journal)) => recovery::plan(session, task, journal, bare).await?,
         (shown, _) => shown,
     };
+    one_off::check(&task.one_offs, shown.as_ref().map(|shown| &shown.plan))?;
     let Some(Shown { plan, text, json }) = shown else { return Ok(None) };
     let recovery = task.interrupted.as_ref().map(|journal| recovery::account(&plan, journal, &session.mask));
     let review = Review { recovery, ..drift::review(&plan, &session.mask) };
@@ -145,11 +147,18 @@ pub async fn show(session: &Session<'_>, planned: Finished) -> Result<Option<Sho
 pub async fn run_plan(session: &Session<'_>, task: &PlanTask) -> Result<Finished, Failure> {
     let setup = &session.job.setup;
     let flags: Vec<String> = (setup.targets.iter().map(|target| format!("-target={target}")))
+        .chain(one_off::flags(&task.one_offs))
         .chain(setup.backend.iter().flat_map(|own| own.lock_flags.clone()))
         .collect();
     let mut arguments = vec!["plan", "-no-color", "-input=false", "-detailed-exitcode", "-out", PLAN_FILE];
     arguments.extend(task.destroy.then_some("-destroy").into_iter().chain(flags.iter().map(String::as_str)));
-    session.cli(Stage::Plan, &arguments, Output::ShowAndKeep, &[0, HAS_CHANGES]).await
+    let imports = one_off::blocks(&task.one_offs);
+    if !imports.is_empty() {
+        session.module().write(ONE_OFF_FILE, imports).map_err(at(Stage::Plan))?;
+    }
+    let planned = session.cli(Stage::Plan, &arguments, Output::ShowAndKeep, &[0, HAS_CHANGES]).await;
+    remove(&session.module().0.join(ONE_OFF_FILE)).map_err(at(Stage::Plan))?;
+    planned
 }
 
 /// The CLI's text, less the refreshing before the plan and the advice on its file after it.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::parts::Stored;
-use super::{Echo, Episode, Interrupted, Place, Restless, RunApproval};
+use super::{Cancellation, Echo, Episode, Interrupted, Place, Restless, RunApproval};
 use crate::conditions::Problem;
 use crate::digest::{self, Fingerprint};
 use crate::protocol::{Effects, Summary};
@@ -21,7 +21,7 @@ const LOST_RUNS_KEPT: usize = 8;
 pub struct Ledger {
     format: u32,
     /// The object's whole name, since the Secret's may be cut.
-    pub(super) owner: String,
+    pub owner: String,
     /// Where its state is. `None` until the ledger is first stored.
     pub place: Option<Place>,
     /// Random. Digests that are shown, such as plan ids, are made under it.
@@ -66,6 +66,12 @@ pub struct Ledger {
     /// Versions that are no longer kept, until their Secrets are deleted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dropped_states: Vec<Stored>,
+    /// The last that was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cancellation: Option<Cancellation>,
+    /// The keys of the one-off requests that an apply has answered. Newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spent_one_offs: Vec<String>,
 }
 
 /// One state file, kept in immutable Secrets.
@@ -101,19 +107,23 @@ pub struct LostRun {
     pub runner: String,
 }
 
-/// What a plan starts from. A plan is good only while all three stand still.
+/// What a plan starts from. A plan is good only while all of it stands still.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Basis {
     pub inputs: String,
     /// The digest of the state file.
     pub state: Option<String>,
     pub applies: u64,
+    /// The keys of the one-off requests.
+    #[serde(default, rename = "oneOffs", skip_serializing_if = "Vec::is_empty")]
+    pub one_offs: Vec<String>,
 }
 
 impl Basis {
     fn fingerprint(&self) -> Fingerprint {
         let mut digest = Fingerprint::default();
         digest.add(&self.inputs).add(self.state.as_deref().unwrap_or_default()).add(self.applies.to_be_bytes());
+        self.one_offs.iter().for_each(|key| _ = digest.add(key));
         digest
     }
 }
@@ -216,6 +226,9 @@ pub enum HoldReason {
     NamespaceRemade,
     /// Never stored as a hold: it belongs to one plan.
     Policy,
+    Cancelled,
+    /// It belongs to one plan too, unless that plan's apply fails.
+    OneOff,
 }
 
 impl HoldReason {
@@ -223,7 +236,13 @@ impl HoldReason {
     pub fn doubts_state(self) -> bool {
         !matches!(
             self,
-            Self::ModuleHasOwnState | Self::Takeover | Self::EngineChanged | Self::FirstApply | Self::Policy
+            Self::ModuleHasOwnState
+                | Self::Takeover
+                | Self::EngineChanged
+                | Self::FirstApply
+                | Self::Policy
+                | Self::Cancelled
+                | Self::OneOff
         )
     }
 }
@@ -263,6 +282,8 @@ impl Ledger {
             restless: None,
             interrupted: None,
             dropped_states: Vec::new(),
+            cancellation: None,
+            spent_one_offs: Vec::new(),
         }
     }
 
@@ -300,6 +321,7 @@ impl Ledger {
         self.applies += 1;
         self.apply = Some(apply);
         (self.plan, self.hold, self.settled) = (None, None, None);
+        self.lift_cancellation();
         true
     }
 
@@ -313,18 +335,23 @@ impl Ledger {
             self.interrupted = None;
             self.end_drift(Some(&apply.plan.id), now);
         }
-        self.hold = self.hold.take().or(hold).or(apply.hold.clone().filter(|_| failure.is_some()));
-        let left = Basis { inputs, state: self.state_digest(), applies: self.applies };
+        let unanswered = apply.hold.clone().or_else(|| apply.plan.hold_after_failure()).filter(|_| failure.is_some());
+        self.hold = self.hold.take().or(hold).or(unanswered);
+        self.spend_one_offs(&apply.plan);
+        let left = Basis { inputs, state: self.state_digest(), applies: self.applies, one_offs: Vec::new() };
         self.last_apply =
             Some(EndedApply { apply, ended_at: now, left, failure, unhealthy: None, is_interrupted: false });
     }
 
     /// Undoes `begin_apply` for a `run` that no runner was given, so that its approval is not spent on nothing.
     pub fn take_back(&mut self, run: &str) {
-        let Some(Apply { plan, hold, .. }) = self.apply.take_if(|apply| apply.run == run) else { return };
+        let Some(Apply { plan, hold, is_cancelled, .. }) = self.apply.take_if(|apply| apply.run == run) else { return };
         self.applies = plan.basis.applies;
         self.settled = plan.drift.then(|| plan.basis.inputs.clone());
         (self.plan, self.hold) = (Some(plan), self.hold.take().or(hold));
+        if is_cancelled {
+            self.withdraw_plan();
+        }
     }
 
     /// Notes that the runner of the apply `run` can't be found, and so may not have ended.
@@ -340,8 +367,10 @@ impl Ledger {
         let is_accounted_for = self.is_accounted_for(inputs);
         self.hold.take_if(|hold| match hold.reason {
             HoldReason::StateNotSaved => is_accounted_for,
-            reason => matches!(reason, HoldReason::StateMoved | HoldReason::NamespaceRemade),
+            HoldReason::StateMoved | HoldReason::NamespaceRemade | HoldReason::Cancelled | HoldReason::OneOff => true,
+            _ => false,
         });
+        self.lift_cancellation();
         self.lift_interruption(inputs);
     }
 
@@ -377,6 +406,7 @@ impl Ledger {
             hold: self.hold.clone(),
             interrupted: self.interrupted.clone(),
             dropped_states: self.dropped_states.clone(),
+            cancellation: self.cancellation.clone(),
             ..Self::new(&self.owner)
         }
     }

@@ -24,6 +24,8 @@ pub struct RunRecord {
     pub summary: Option<Summary>,
     pub destroy: bool,
     pub drift: bool,
+    /// It replaces or imports what a person asked for.
+    pub one_off: bool,
     pub approval: Option<RunApproval>,
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,
@@ -106,6 +108,7 @@ impl RunRecord {
             summary: None,
             destroy: false,
             drift: false,
+            one_off: false,
             approval: None,
             started_at,
             ended_at: None,
@@ -121,7 +124,14 @@ impl RunRecord {
             Summary { examples: examples.map(|it| text::cut(it.clone(), LONGEST_EXAMPLE)).collect(), ..*summary }
         };
         let summary = plan.changes.as_ref().map(brief);
-        Self { plan: Some(plan.id.clone()), summary, destroy: plan.destroy, drift: plan.drift, ..self }
+        Self {
+            plan: Some(plan.id.clone()),
+            summary,
+            destroy: plan.destroy,
+            drift: plan.drift,
+            one_off: plan.is_one_off(),
+            ..self
+        }
     }
 
     pub fn ended(self, at: Timestamp, outcome: RunOutcome, message: Option<&str>) -> Self {

@@ -17,6 +17,7 @@ pub async fn act(context: &Context, object: &Live<Terraform>, seen: &Observation
     let (store, world) = (&seen.store, &seen.world);
     match step {
         Step::Record => record::record(context, &key, seen).await,
+        Step::Cancel => cancel(context, &key, seen).await?,
         Step::CloseApply { run, failure, is_lost } => {
             if let Some(record) = run::end_apply(store, run, Ending::Failed { failure, is_lost: *is_lost }).await? {
                 context.runs.chronicle.add(&key, record);
@@ -63,6 +64,16 @@ pub async fn act(context: &Context, object: &Live<Terraform>, seen: &Observation
         }
         Step::Wait(_) => {}
     }
+    Ok(())
+}
+
+/// An apply is marked in the ledger first, so that its end is recorded as what it is.
+async fn cancel(context: &Context, key: &ObjectKey, seen: &Observation) -> Result<(), Problem> {
+    let Some(cancellation) = &seen.world.cancellation else { return Ok(()) };
+    context.runs.withdraw(key);
+    seen.world.run.iter().filter(|run| run.applies.is_none()).for_each(|plan| context.runs.cancel(key, &plan.id));
+    let apply = seen.store.update_ledger(|ledger| ledger.cancel(cancellation)).await?;
+    apply.iter().for_each(|run| context.runs.cancel(key, run));
     Ok(())
 }
 

@@ -21,6 +21,8 @@ pub const RESTLESS_PAUSE: Duration = Duration::from_secs(600);
 pub enum Step {
     /// Take in the outcome of the run that has ended.
     Record,
+    /// Stop the run, and hold the next plan.
+    Cancel,
     /// Close the ledger's apply, which no runner will finish.
     CloseApply {
         run: String,
@@ -55,6 +57,7 @@ impl Step {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Record => "record",
+            Self::Cancel => "cancel",
             Self::CloseApply { .. } => "close apply",
             Self::TakeBack(_) => "take back",
             Self::MendState => "mend state",
@@ -95,6 +98,10 @@ pub fn decide(world: &World) -> Step {
     let run = world.run.as_ref();
     if run.is_some_and(|run| run.phase == Phase::Ended) {
         return Step::Record;
+    }
+    let has_a_next_plan = matches!(world.life, Life::Alive | Life::Destroying);
+    if world.cancellation.is_some() && (has_a_next_plan || world.ledger.apply.is_some()) {
+        return Step::Cancel;
     }
     if let Some(apply) = &world.ledger.apply {
         return follow_apply(world, apply);
@@ -217,8 +224,8 @@ fn converge(world: &World, desired: &Desired, state: &State) -> Step {
     let until = match &finding.verdict {
         _ if finding.problem().is_some() => later(finding.at, world.retry_delay(&finding).unwrap_or(Duration::MAX)),
         Verdict::Planned(plan) if !world.is_judged(plan) => return Step::Plan,
-        Verdict::Planned(plan) => match world.window_against(plan) {
-            Some(closed) => closed.until.map_or(next_check, |opening| opening.min(next_check)),
+        Verdict::Planned(plan) => match world.kept_back_until(plan) {
+            Some(opening) => opening.min(next_check),
             None if world.approves(plan) => return apply_or_confirm(world, plan),
             None => next_check,
         },

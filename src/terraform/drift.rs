@@ -34,7 +34,7 @@ impl World {
 
     /// Whether any change is drift. Under `disable` nothing is ever applied, so it always is.
     pub fn is_drift_check(&self, inputs: &str) -> bool {
-        let inputs_stood_still = self.ledger.settled.as_deref() == Some(inputs);
+        let inputs_stood_still = self.ledger.settled.as_deref() == Some(inputs) && self.one_offs().is_empty();
         self.approval.mode == Mode::Disabled || (inputs_stood_still && !self.options().ignores_drift)
     }
 }
@@ -48,7 +48,8 @@ pub fn read(world: &World, basis: &Basis, id: &str, summary: &Summary, review: &
         never_converges(world, echo.as_ref()?, review).then(|| Restless { inputs: basis.inputs.clone(), what, outside })
     });
     let outside = &review.planned.outside;
-    let is_restless = restless.as_ref().is_some_and(|restless| outside.is_empty() || *outside == restless.outside);
+    let is_restless = basis.one_offs.is_empty()
+        && restless.as_ref().is_some_and(|restless| outside.is_empty() || *outside == restless.outside);
     let open = world.ledger.open_drift().map(|episode| &episode.drift);
     let found = |drift: &Drift| if drift.digest.is_empty() { Episode::Over } else { Episode::Open(drift.clone()) };
     let episode = match open {

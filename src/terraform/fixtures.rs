@@ -9,9 +9,10 @@ use super::approval::{Approval, Mode};
 use super::decide::later;
 use super::world::{Desired, Finding, Life, Obstacle, Options, Reported, Run, State, Verdict, World, Writer};
 use crate::conditions::{Problem, status_time};
-use crate::protocol::Summary;
+use crate::freeze::{Frozen, Scope};
+use crate::protocol::{OneOff, OneOffAction, Summary};
 use crate::run::{Health, Phase, Priority, Runner};
-use crate::store::{Apply, Basis, Hold, HoldReason, Ledger, Lock, Plan, Standing};
+use crate::store::{Apply, Basis, Cancellation, Hold, HoldReason, Ledger, Lock, Plan, Standing};
 
 pub const ID: &str = "plan-0123456789ab";
 pub const INTERVAL: u64 = 600;
@@ -65,6 +66,22 @@ facts! { world;
     BadSpec => world.desired = Err(bad_spec().into()),
     Unfetched => world.desired = Err(Obstacle::Passing("Waiting for the source".into())),
 
+    FrozenUntil(seconds: Option<u64> = [None, Some(100)]) => world.desired.iter_mut().for_each(|desired| {
+        desired.frozen = Some(Frozen { scope: Scope::Cluster, name: "it".into(), until: seconds.map(at), by: None, reason: None })
+    }),
+    Thawed => world.desired.iter_mut().for_each(|desired| desired.frozen = None),
+    CancelAsked => world.cancellation = Some(cancellation(world)),
+    Cancelled => {
+        world.now = later(world.now, Duration::from_secs(1));
+        world.ledger.cancel(&cancellation(world));
+        world.cancellation = None
+    },
+    ReplaceAsked => if world.approval.mode.can_apply() {
+        let one_off = OneOff { action: OneOffAction::Replace, address: "a.b".parse().unwrap(), at: world.now, by: None };
+        world.desired.iter_mut().for_each(|desired| desired.one_offs = vec![one_off.clone()])
+    },
+    ReplaceWithdrawn => world.desired.iter_mut().for_each(|desired| desired.one_offs.clear()),
+
     NoState => find_state(world, None, Standing::Recorded),
     NewerState => find_state(world, Some("newer"), Standing::Newer),
     VanishedState => find_state(world, None, Standing::Diverged(hold(HoldReason::StateVanished))),
@@ -117,6 +134,7 @@ pub fn world(facts: &[Fact]) -> World {
         approval: Approval::new(None, None),
         retry_interval: Duration::from_secs(RETRY),
         request: None,
+        cancellation: None,
         desired: Ok(Desired {
             inputs: "inputs".into(),
             revision: "main@1".into(),
@@ -125,6 +143,8 @@ pub fn world(facts: &[Fact]) -> World {
             schedule: None,
             rules: None,
             closed: None,
+            frozen: None,
+            one_offs: Vec::new(),
             own_state: None,
             options: Options::default(),
         }),
@@ -138,7 +158,15 @@ pub fn world(facts: &[Fact]) -> World {
         applied_elsewhere: false,
     };
     store_state(&mut world, "state");
-    facts.iter().for_each(|fact| fact.befall(&mut world));
+    for fact in facts {
+        fact.befall(&mut world);
+        // What observing leaves out.
+        let (now, spent) = (world.now, &world.ledger.spent_one_offs);
+        if let Ok(desired) = &mut world.desired {
+            desired.frozen.take_if(|frozen| !frozen.stops(&Scope::Cluster, now));
+            desired.one_offs.retain(|one_off| !spent.contains(&one_off.key()));
+        }
+    }
     world
 }
 
@@ -195,7 +223,16 @@ pub fn check(world: &mut World, verdict: Verdict) {
 
 pub fn run(world: &World, applies: Option<String>, phase: Phase) -> Run {
     let priority = if applies.is_some() { Priority::Apply } else { world.priority() };
-    Run { id: "run".into(), basis: basis(world), applies, breaks_glass: false, priority, phase, since: world.now }
+    Run {
+        id: "run".into(),
+        basis: basis(world),
+        applies,
+        breaks_glass: false,
+        is_cancelled: false,
+        priority,
+        phase,
+        since: world.now,
+    }
 }
 
 pub fn runner(health: Health) -> Runner {
@@ -219,6 +256,10 @@ pub fn bad_spec() -> Problem {
 
 pub fn failure() -> Problem {
     Problem::retry("Failed", "it failed")
+}
+
+fn cancellation(world: &World) -> Cancellation {
+    Cancellation { request: "request".into(), by: Some("someone".into()), at: world.now, is_holding: true }
 }
 
 fn basis(world: &World) -> Basis {

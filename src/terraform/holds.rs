@@ -1,18 +1,18 @@
 //! Why a plan needs approval by its id, even under `auto`. Pure.
 
 use super::world::{State, World};
-use crate::store::{Hold, HoldReason, Plan, Standing};
+use crate::store::{Cancellation, Hold, HoldReason, Plan, Standing};
 
 impl World {
     /// All that a person must know before approving `plan`.
     pub fn hold_to_show(&self, plan: Option<&Plan>) -> Option<Hold> {
         let by_policy = plan.and_then(|plan| plan.judgement.as_ref()?.held.clone());
-        let Some(hold) = self.hold() else {
-            return by_policy.map(|message| Hold { reason: HoldReason::Policy, message });
-        };
-        let account = self.ledger.interrupted.as_ref().map(|it| it.account.clone()).filter(|it| !it.is_empty());
-        let sentences: Vec<String> = [Some(hold.message), account, by_policy].into_iter().flatten().collect();
-        Some(Hold { message: sentences.join(". "), ..hold })
+        let by_policy = by_policy.map(|message| Hold { reason: HoldReason::Policy, message });
+        let one_off = self.one_off_hold().filter(|_| plan.is_some_and(Plan::is_one_off));
+        let account = self.ledger.interrupted.as_ref().map(|it| &it.account).filter(|it| !it.is_empty());
+        let and = |hold: Hold, more: &String| Hold { message: format!("{}. {more}", hold.message), ..hold };
+        let of_object = self.hold().map(|hold| account.into_iter().fold(hold, and));
+        [of_object, one_off, by_policy].into_iter().flatten().reduce(|first, next| and(first, &next.message))
     }
 
     /// Of several, the one that casts most doubt on the state.
@@ -50,6 +50,7 @@ impl World {
         });
         let is_first = self.holds_first_apply && ledger.engine.is_none() && ledger.last_apply.is_none();
         let first = is_first.then(|| hold(HoldReason::FirstApply, "The controller has --hold-first-apply".into()));
-        vanished.or(ledger.hold.clone()).or(overridden).or(takeover).or(engine_changed).or(first)
+        let cancelled = ledger.open_cancellation().map(Cancellation::hold);
+        vanished.or(ledger.hold.clone()).or(overridden).or(takeover).or(engine_changed).or(first).or(cancelled)
     }
 }

@@ -1,7 +1,10 @@
-//! What policies and their windows mean for a plan. One with no changes is not theirs to stop.
+//! What policies, their windows and freezes mean for a plan. Only a freeze stops one with no changes.
+
+use jiff::Timestamp;
 
 use super::approval::Mode;
 use super::world::World;
+use crate::freeze::Frozen;
 use crate::policy::{Closed, Guard, Verdict};
 use crate::protocol::Blob;
 use crate::runner::Mask;
@@ -35,7 +38,16 @@ impl World {
         plan.changes.is_none() || plan.judgement.as_ref().map(|judgement| &judgement.rules) == self.rules()
     }
 
-    /// What keeps an approved plan from being applied now.
+    /// If a freeze or a window keeps this approved plan back, the time when that may change.
+    pub fn kept_back_until(&self, plan: &Plan) -> Option<Timestamp> {
+        let until = self.freeze_against(plan).map(|it| it.until).or_else(|| Some(self.window_against(plan)?.until))?;
+        Some(until.unwrap_or(Timestamp::MAX))
+    }
+
+    pub fn freeze_against(&self, plan: &Plan) -> Option<&Frozen> {
+        self.desired.as_ref().ok()?.frozen.as_ref().filter(|_| self.approves(plan))
+    }
+
     pub fn window_against(&self, plan: &Plan) -> Option<&Closed> {
         self.desired.as_ref().ok()?.closed.as_ref().filter(|_| plan.changes.is_some() && self.approves(plan))
     }

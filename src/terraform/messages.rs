@@ -55,6 +55,9 @@ pub fn approval_prompt(world: &World, plan: &Plan) -> String {
     if let Some(closed) = world.desired.as_ref().ok().and_then(|desired| desired.closed.as_ref()) {
         message += &format!(" {}.", closed.message);
     }
+    if let Some(frozen) = world.desired.as_ref().ok().and_then(|desired| desired.frozen.as_ref()) {
+        message += &format!(" It will then wait, as {frozen}.");
+    }
     let last_applied = world.ledger.last_apply.as_ref().map(|last| &last.apply.plan.id);
     for offered in world.approval.ids.iter().collect::<BTreeSet<_>>() {
         let why = match is_id(offered) {
@@ -74,6 +77,12 @@ pub fn approval_prompt(world: &World, plan: &Plan) -> String {
 /// What the run is waiting for, once that is worth saying.
 pub fn delay(world: &World) -> Option<String> {
     let since = world.run.as_ref().map(|run| run.since).or(world.ledger.apply.as_ref().map(|apply| apply.began_at))?;
+    let is_cancelled = world.ledger.apply.as_ref().is_some_and(|apply| apply.is_cancelled);
+    if is_cancelled || world.run.as_ref().is_some_and(|run| run.is_cancelled) {
+        return Some(
+            "The run is cancelled, and the CLI has yet to stop. Deleting its runner sets a limit to that".into(),
+        );
+    }
     let is_queued = world.run.as_ref().is_some_and(|run| run.phase == Phase::Queued);
     let is_retired = world.runner.as_ref().is_some_and(|runner| runner.is_retired);
     let message = match world.runner.as_ref().map(|runner| (&runner.title, &runner.health)) {

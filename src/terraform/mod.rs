@@ -10,6 +10,7 @@ mod desire;
 mod drift;
 #[cfg(test)]
 mod fixtures;
+mod freezes;
 mod holds;
 mod in_use;
 mod interests;
@@ -27,6 +28,7 @@ mod reconcile;
 mod record;
 mod remember;
 mod report;
+mod requests;
 mod sources;
 mod status;
 mod sweep;
@@ -46,6 +48,7 @@ pub use sources::{Sources, Supply};
 pub use sweep::sweep;
 
 use self::custody::Custody;
+use self::freezes::Freezes;
 use self::in_use::InUse;
 use self::interests::Interests;
 use self::policies::Policies;
@@ -90,6 +93,7 @@ pub struct Memory {
     alarms: Alarms,
     custody: Custody,
     policies: Policies,
+    freezes: Freezes,
     in_use: InUse,
     interests: Interests,
     pacer: Pacer,
@@ -122,6 +126,7 @@ impl Context {
         self.runs.forget(key);
         self.sources.forget(key);
         self.memory.in_use.forget(key);
+        self.memory.freezes.forget(key);
         self.memory.interests.forget(key);
         self.memory.checks.lock().remove(key);
         self.alerts.forget(key);
@@ -180,6 +185,7 @@ pub async fn run(context: Arc<Context>, wakes: impl Stream<Item = ObjectKey> + S
         () = reconciling => {}
         () = in_use::run(&context) => {}
         () = custody::run(&context) => {}
+        () = freezes::run(&context) => {}
         () = interests::run(&context) => {}
         () = context.memory.policies.run(client, &look_at_all) => {}
         () = context.tofu_controller.changes().for_each(async |()| look_at_all()) => {}

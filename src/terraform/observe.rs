@@ -10,7 +10,7 @@ use super::approval::{Approval, Mode};
 use super::desire::{Materials, backend, desire, settings};
 use super::needs::Kind;
 use super::world::{Life, Reported, Run, State, World, Writer};
-use super::{Context, dependencies, recall};
+use super::{Context, dependencies, recall, requests};
 use crate::api::{ABANDON_ANNOTATION, ADOPT_LABEL, APPROVE_ANNOTATION, RECONCILE_REQUEST_ANNOTATION, Terraform};
 use crate::api_error;
 use crate::conditions::Problem;
@@ -75,6 +75,7 @@ pub async fn observe(context: &Context, object: &Live<Terraform>) -> Result<Obse
         holds_first_apply: context.options.hold_first_apply,
         retry_interval: settings::retry_interval(object.raw_spec_field("retryInterval")),
         request: request.filter(|_| request != object.status.last_handled_reconcile_at.as_deref()).map(str::to_owned),
+        cancellation: requests::cancellation(object, &ledger),
         reported: reported(object, desired.as_ref().ok().map(|desired| desired.revision.as_str())),
         desired,
         state: state.as_ref().map_err(Problem::clone).map(|file| State {
@@ -88,7 +89,7 @@ pub async fn observe(context: &Context, object: &Live<Terraform>) -> Result<Obse
         writer: writer(context, &key, lock.writer).await?,
         may_break_lock: may_break(context, object, &lock.lock).await?,
         lock: lock.lock,
-        run: run_in(&queue),
+        run: run_in(context, &key, &queue),
         runner_is_asking: (queue.contact.as_ref().zip(runner.as_ref()))
             .is_some_and(|(contact, runner)| contact.polls > 0 && contact.runner == runner.id),
         runner,
@@ -142,7 +143,7 @@ fn reported(object: &Live<Terraform>, revision: Option<&str>) -> Reported {
     }
 }
 
-fn run_in(queue: &Snapshot<Arc<Order>>) -> Option<Run> {
+fn run_in(context: &Context, key: &ObjectKey, queue: &Snapshot<Arc<Order>>) -> Option<Run> {
     queue.run.as_ref().map(|run| Run {
         id: run.order.job.run.clone(),
         basis: run.order.basis.clone(),
@@ -151,6 +152,7 @@ fn run_in(queue: &Snapshot<Arc<Order>>) -> Option<Run> {
             Purpose::Apply(approved) => Some(approved.plan.id.clone()),
         },
         breaks_glass: matches!(run.order.job.task, Task::BreakGlass),
+        is_cancelled: context.runs.is_cancelled(key, &run.order.job.run),
         priority: run.order.priority,
         phase: run.phase,
         since: run.since,

@@ -48,15 +48,17 @@ pub async fn plan(context: &Context, object: &Live<Terraform>, seen: &Observatio
     };
     // Schema upgrades and new dependencies reach the state only when such a plan is applied.
     let is_first = ledger.settled.as_ref() != Some(&draft.basis.inputs);
-    let send_unchanged = is_first && world.approves_any_plan() && !draft.desired.destroy;
+    let send_unchanged =
+        is_first && world.approves_any_plan() && !draft.desired.destroy && draft.desired.frozen.is_none();
     let interrupted = match ledger.interrupted.as_ref().filter(|interrupted| !interrupted.runs.is_empty()) {
         Some(_) => Some(draft.store.read_journal(ledger).await?),
         None => None,
     };
     let (destroy, send_json) = (draft.desired.destroy, world.rules().is_some());
+    let one_offs = draft.desired.one_offs.clone();
     let task = match draft.desired.options.breaks_glass {
         true => Task::BreakGlass,
-        false => Task::Plan(PlanTask { destroy, is_first, send_unchanged, waiting, interrupted, send_json }),
+        false => Task::Plan(PlanTask { destroy, is_first, send_unchanged, waiting, interrupted, send_json, one_offs }),
     };
 
     // `tfctl replan` writes this reason. Versions that float then move, as they do for new inputs.

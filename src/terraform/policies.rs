@@ -14,13 +14,13 @@ use kube::api::{ApiResource, DynamicObject};
 use kube::core::PartialObjectMeta;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event, watcher};
-use kube::{Api, Client, Resource, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 use tokio::sync::watch;
 
 use crate::api::{PlanPolicy, Terraform};
 use crate::api_error;
 use crate::conditions::Problem;
-use crate::live::Live;
+use crate::live::{self, Live};
 use crate::policy::{Guard, Labels, Policy};
 
 const UNAVAILABLE: &str = "PoliciesUnavailable";
@@ -206,10 +206,8 @@ fn specs(listing: &Listing) -> impl Iterator<Item = (&String, &serde_json::Value
     listing.iter().map(|(name, entry)| (name, &entry.stored.data["spec"]))
 }
 
-/// `None` if discovery fails.
 async fn is_served(client: &Client) -> Option<bool> {
-    let group = api_error::found(client.list_api_group_resources(&PlanPolicy::api_version(&())).await).ok()?;
-    Some(group.is_some_and(|group| group.resources.iter().any(|it| it.name == PlanPolicy::plural(&()))))
+    live::is_served(client, &ApiResource::erase::<PlanPolicy>(&())).await
 }
 
 fn warn_of_failure<T>(event: &watcher::Result<T>) {

@@ -10,7 +10,7 @@ use super::desire::settings::retry_interval;
 use super::observe::{Observation, is_abandoned, is_ceded, observe};
 use super::report::{LOOK_WHILE_RUNNING, publish, report_wait, reporter, warn_of};
 use super::world::Obstacle;
-use super::{Context, DEPENDANT_FINALIZER, FINALIZER, KIND, custody, in_use, notices, status};
+use super::{Context, DEPENDANT_FINALIZER, FINALIZER, KIND, custody, in_use, notices, requests, status};
 use crate::api::Terraform;
 use crate::api_error;
 use crate::conditions::Problem;
@@ -68,6 +68,7 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
         Ok(Progress::Waiting(seen, wait, runner_due)) => {
             tidy(context, key, &seen).await;
             let due = report_wait(context, &mut object, &seen, &wait).await?;
+            requests::clear_served(&mut object, &seen.world).await?;
             due.into_iter().chain(runner_due).min()
         }
         // Nothing is cleaned up without the ledger, and nothing is lost by that.

@@ -24,7 +24,8 @@ pub async fn record(context: &Context, key: &ObjectKey, seen: &Observation) {
         false => Some(find(context, key, seen, &outcome).await),
     };
     let started_at = world.run.as_ref().map_or(outcome.ended_at, |run| run.since);
-    match remember::record_of(&outcome, started_at, finding.as_ref()) {
+    let is_cancelled = world.run.as_ref().is_some_and(|run| run.is_cancelled);
+    match remember::record_of(&outcome, started_at, finding.as_ref(), is_cancelled) {
         Some(record) => context.runs.chronicle.add(key, record),
         None => context.runs.chronicle.pass_over(key),
     }
@@ -72,7 +73,9 @@ impl Recorder<'_> {
                     self.update(None, Ledger::withdraw_plan).await?;
                     self.store.delete_plan().await?;
                 }
-                Err(run::problem_of(failure))
+                let problem = run::problem_of(failure);
+                let advice = self.world.one_off_hold().map(|hold| format!("\n{}", hold.message)).unwrap_or_default();
+                Err(Problem { message: problem.message + &advice, ..problem })
             }
             Report::Applied { .. } => Err(Problem::retry(RUNNER_FAILED, "the runner reported an apply for a plan job")),
         }
@@ -131,7 +134,7 @@ impl Recorder<'_> {
             changes: changes.map(|(summary, _)| summary.clone()),
             ..Plan::default()
         };
-        plan.confirmed_approved = world.approves(&plan) && world.window_against(&plan).is_none();
+        plan.confirmed_approved = world.approves(&plan) && world.kept_back_until(&plan).is_none();
         let is_judged_anew = ledger.plan.as_ref().is_some_and(|saved| saved.judgement != plan.judgement);
         let gains_text = files.companion.text.is_some() && ledger.plan.as_ref().is_some_and(|saved| !saved.has_text);
         // While a plan waits, a check that finds it again writes nothing.

@@ -8,7 +8,12 @@ use crate::run::Outcome;
 use crate::store::{RunOutcome, RunRecord};
 
 /// `finding` is `None` if its result was of no more use. A routine check gets a record only if it has news.
-pub fn record_of(outcome: &Outcome, started_at: Timestamp, finding: Option<&Finding>) -> Option<RunRecord> {
+pub fn record_of(
+    outcome: &Outcome,
+    started_at: Timestamp,
+    finding: Option<&Finding>,
+    is_cancelled: bool,
+) -> Option<RunRecord> {
     let (job, at) = (&outcome.order.job, outcome.ended_at);
     let begun = outcome.order.record(started_at);
     let Some(finding) = finding else {
@@ -17,6 +22,7 @@ pub fn record_of(outcome: &Outcome, started_at: Timestamp, finding: Option<&Find
     };
     match (&finding.verdict, finding.problem()) {
         _ if matches!(job.task, Task::BreakGlass) => None,
+        (Verdict::Failed(_), _) if is_cancelled => Some(begun.ended(at, RunOutcome::Cancelled, None)),
         (_, Some(problem)) => Some(begun.ended(at, RunOutcome::Failed, Some(&problem.message))),
         (Verdict::Planned(plan), _) if plan.changes.is_some() => {
             (job.is_watched || plan.found_at == at).then(|| begun.with_plan(plan).ended(at, RunOutcome::Planned, None))

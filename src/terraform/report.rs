@@ -49,8 +49,9 @@ pub async fn report_wait(
     publish(context, object, status, Some(&world.ledger), notices).await?;
 
     let has_run = world.run.is_some();
-    // A schedule and a window go by the clock, which a timer falls behind when the machine sleeps.
-    let by_clock = world.desired.as_ref().is_ok_and(|it| it.schedule.is_some() || it.closed.is_some());
+    // A schedule, a window and a freeze go by the clock, which a timer falls behind when the machine sleeps.
+    let by_clock =
+        world.desired.as_ref().is_ok_and(|it| it.schedule.is_some() || it.closed.is_some() || it.frozen.is_some());
     let alarm = match wait {
         Wait::Rest { finding, until } if by_clock && finding.problem().is_none() => Some(*until),
         _ => None,

@@ -6,11 +6,13 @@ use jiff::Timestamp;
 
 use super::approval::{Approval, Mode};
 use crate::conditions::{Problem, status_time};
+use crate::freeze::Frozen;
 use crate::object_key::ObjectKey;
 use crate::policy::Closed;
+use crate::protocol::OneOff;
 use crate::run::{Phase, Priority, Runner};
 use crate::schedule::Cron;
-use crate::store::{Basis, Ledger, Lock, Place, Plan, Standing};
+use crate::store::{Basis, Cancellation, Ledger, Lock, Place, Plan, Standing};
 
 pub const UNHEALTHY: &str = "HealthChecksFailed";
 
@@ -28,6 +30,8 @@ pub struct World {
     pub retry_interval: Duration,
     /// A reconcile request that has not been answered.
     pub request: Option<String>,
+    /// One that is asked for, and not in the ledger yet.
+    pub cancellation: Option<Cancellation>,
     pub desired: Result<Desired, Obstacle>,
     pub ledger: Ledger,
     pub state: Result<State, Problem>,
@@ -90,6 +94,9 @@ pub struct Desired {
     pub rules: Option<String>,
     /// Why no apply may begin now.
     pub closed: Option<Closed>,
+    /// It is looked for only when there may be something to apply.
+    pub frozen: Option<Frozen>,
+    pub one_offs: Vec<OneOff>,
     /// The file in which the module brings a backend or state of its own.
     pub own_state: Option<String>,
     pub options: Options,
@@ -146,6 +153,7 @@ pub struct Run {
     /// The id of the plan that it applies. `None` if it plans.
     pub applies: Option<String>,
     pub breaks_glass: bool,
+    pub is_cancelled: bool,
     pub priority: Priority,
     pub phase: Phase,
     pub since: Timestamp,
@@ -185,7 +193,13 @@ pub enum Verdict {
 impl World {
     pub fn basis(&self) -> Option<Basis> {
         let (desired, state) = (self.desired.as_ref().ok()?, self.state.as_ref().ok()?);
-        Some(Basis { inputs: desired.inputs.clone(), state: state.digest.clone(), applies: self.ledger.applies })
+        let one_offs = desired.one_offs.iter().map(OneOff::key).collect();
+        Some(Basis {
+            inputs: desired.inputs.clone(),
+            state: state.digest.clone(),
+            applies: self.ledger.applies,
+            one_offs,
+        })
     }
 
     /// The newest that is known about the current basis.
@@ -207,8 +221,12 @@ impl World {
                 .clone()
                 .map_or_else(|| Verdict::Applied(Box::new(last.apply.plan.clone())), Verdict::Failed),
         });
+        // A one-off plan that is no longer asked for stays saved until another plan is made.
+        let applied = applied.filter(|_| !self.ledger.plan.as_ref().is_some_and(Plan::is_one_off));
+        let cancelled_at = self.ledger.open_cancellation().map(|it| it.at).filter(|at| *at <= self.now);
         let basis = self.basis()?;
-        [self.last_check.clone(), planned, applied].into_iter().flatten().find(|finding| finding.basis == basis)
+        let is_current = |finding: &Finding| finding.basis == basis && cancelled_at.is_none_or(|at| at <= finding.at);
+        [self.last_check.clone(), planned, applied].into_iter().flatten().find(is_current)
     }
 
     /// The status tells of a later check, whose verdict is no longer known and may have been a failure.
@@ -253,7 +271,7 @@ impl World {
     }
 
     pub fn approves(&self, plan: &Plan) -> bool {
-        let is_held = plan.judgement.as_ref().is_some_and(|judgement| judgement.held.is_some());
+        let is_held = plan.is_one_off() || plan.judgement.as_ref().is_some_and(|judgement| judgement.held.is_some());
         plan.denial().is_none() && ((self.approves_any_plan() && !is_held) || self.approval.names(&plan.id))
     }
 
@@ -279,6 +297,6 @@ impl World {
                 ledger.last_apply.as_ref().map(|last| &last.left.inputs),
             ],
         };
-        self.desired.as_ref().is_ok_and(|desired| known.contains(&Some(&desired.inputs)))
+        self.desired.as_ref().is_ok_and(|desired| known.contains(&Some(&desired.inputs))) && !self.is_steered()
     }
 }

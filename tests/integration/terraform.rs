@@ -15,6 +15,7 @@ mod drift;
 mod encryption;
 mod flux;
 mod formats;
+mod freeze;
 mod leader;
 mod namespaces;
 mod options;

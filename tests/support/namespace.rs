@@ -312,7 +312,7 @@ pub fn resource_of(kind: &str) -> ApiResource {
     let api_version = match kind {
         "Terraform" => "infra.contrib.fluxcd.io/v1alpha2",
         "GitRepository" | "OCIRepository" | "Bucket" | "ExternalArtifact" => "source.toolkit.fluxcd.io/v1",
-        "Notifier" => "furrow.dev/v1alpha1",
+        "Notifier" | "Freeze" => "furrow.dev/v1alpha1",
         "Application" | "AppProject" => "argoproj.io/v1alpha1",
         "Lease" => "coordination.k8s.io/v1",
         "Deployment" => "apps/v1",

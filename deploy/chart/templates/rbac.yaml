@@ -61,6 +61,9 @@ rules:
     resources: [notifiers, clusternotifiers, planpolicies]
     verbs: [get, list, watch]
   - apiGroups: [furrow.dev]
+    resources: [freezes, clusterfreezes]
+    verbs: [list, watch]
+  - apiGroups: [furrow.dev]
     resources: [notifiers/status, clusternotifiers/status, planpolicies/status]
     verbs: [update, patch]
   # State locks, and leader election.

@@ -21,6 +21,12 @@ pub const APPROVE_ANNOTATION: &str = "furrow.dev/approve";
 /// A plan's id, a space and who approved it, for the history.
 pub(crate) const APPROVER_ANNOTATION: &str = "furrow.dev/approver";
 
+/// A new value stops the run in progress, and holds the next plan. After a space may come who asks.
+pub const CANCEL_ANNOTATION: &str = "furrow.dev/cancel";
+
+/// What to replace or import once, as a list in JSON.
+pub const ONE_OFF_ANNOTATION: &str = "furrow.dev/one-off";
+
 /// With the value `true`, lets a deleted object go without destroying its resources.
 pub const ABANDON_ANNOTATION: &str = "furrow.dev/abandon";
 

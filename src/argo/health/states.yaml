@@ -64,6 +64,11 @@
   health:
     status: Suspended
     message: "plan-0123456789ab waits for an apply window: 1 to add, 0 to change, 20 to destroy\nUntil 9"
+- name: frozen
+  status: {conditions: [{type: Ready, status: Unknown, reason: Frozen, message: Until 9}], plan: *plan}
+  health:
+    status: Suspended
+    message: "plan-0123456789ab waits for a thaw: 1 to add, 0 to change, 20 to destroy\nUntil 9"
 - name: plan only, with changes
   spec: {planOnly: true}
   status: {conditions: [*asks], plan: *plan}

@@ -34,6 +34,7 @@ fn verdict(object: &Value) -> (Status, Vec<String>) {
         ("True", _) => (Status::Healthy, vec![message]),
         ("False", _) if !WAITS.contains(&reason) => (Status::Degraded, vec![message]),
         (_, "ApplyWindowClosed") => waiting(Status::Suspended, "waits for an apply window"),
+        (_, "Frozen") => waiting(Status::Suspended, "waits for a thaw"),
         (_, "TerraformPlannedWithChanges") if object["spec"]["planOnly"] == true => {
             // Nothing will repair this drift.
             let has_drifted = condition(object, "Drifted")["status"] == "True";

@@ -5,11 +5,10 @@ mod stale;
 
 use std::collections::{BTreeMap, VecDeque};
 
-use serde_json::json;
-
 pub use account::account;
 
 use super::module::remove;
+use super::one_off::import_block;
 use super::plan::{Shown, run_plan, show};
 use super::plan_json::{Plan, ResourceChange};
 use super::session::{Session, at};
@@ -97,11 +96,7 @@ fn split<'a>(group: Vec<Import<'a>>, error: &str) -> Vec<Vec<Import<'a>>> {
 
 /// Each address is the CLI's own, from the plan.
 fn blocks(imports: &[Import]) -> String {
-    let block = |import: &Import| {
-        let id = json!(import.id).to_string().replace("${", "$${").replace("%{", "%%{");
-        format!("import {{\n  to = {}\n  id = {id}\n}}\n", import.resource.address)
-    };
-    imports.iter().map(block).collect()
+    imports.iter().map(|import| import_block(&import.resource.address, import.id)).collect()
 }
 
 #[cfg(test)]

@@ -67,7 +67,8 @@ fn digests<'a>(versions: impl IntoIterator<Item = &'a Version>) -> Vec<String> {
 
 /// Stores a plan of the current basis, and returns the apply that would carry it out.
 fn plan(ledger: &mut Ledger, run: &str) -> Apply {
-    let basis = Basis { inputs: "inputs".into(), state: ledger.state_digest(), applies: ledger.applies };
+    let basis =
+        Basis { inputs: "inputs".into(), state: ledger.state_digest(), applies: ledger.applies, one_offs: Vec::new() };
     let plan = Plan { id: ledger.plan_id(&basis, &Effects::default()), basis, ..Plan::default() };
     ledger.plan = Some(plan.clone());
     Apply { run: run.into(), runner: "runner".into(), plan, hold: ledger.hold.clone(), ..Apply::default() }
@@ -80,7 +81,7 @@ fn effects(configuration: &str, changes: &[(&str, &str)]) -> Effects {
 
 #[test]
 fn a_plan_id_changes_with_each_ingredient() {
-    let basis = Basis { inputs: "i".into(), state: Some("s".into()), applies: 1 };
+    let basis = Basis { inputs: "i".into(), state: Some("s".into()), applies: 1, one_offs: Vec::new() };
     let (ledger, same) = (full(), effects("c", &[("a.b", "create")]));
     let mut ids = vec![ledger.plan_id(&basis, &same), Ledger::new("app").plan_id(&basis, &same)];
     ids.push(Ledger { withdrawals: 3, ..full() }.plan_id(&basis, &same));
@@ -90,6 +91,7 @@ fn a_plan_id_changes_with_each_ingredient() {
         Basis { state: None, ..basis.clone() },
         Basis { inputs: "is".into(), state: None, ..basis.clone() },
         Basis { applies: 2, ..basis.clone() },
+        Basis { one_offs: vec!["k".into()], ..basis.clone() },
     ];
     ids.extend(bases.map(|basis| ledger.plan_id(&basis, &same)));
     let others = [
@@ -107,7 +109,7 @@ fn a_plan_id_changes_with_each_ingredient() {
 /// If it did, an upgrade would void every approval that is on its way through review.
 #[test]
 fn a_plan_id_does_not_change_with_the_release_the_revision_or_the_rest_of_the_ledger() {
-    let basis = Basis { inputs: "i".into(), state: Some("s".into()), applies: 1 };
+    let basis = Basis { inputs: "i".into(), state: Some("s".into()), applies: 1, one_offs: Vec::new() };
     for ledger in [full(), Ledger { key: full().key, withdrawals: 2, ..Ledger::new("app") }] {
         assert_eq!(ledger.plan_id(&basis, &effects("c", &[("a.b", "create")])), "plan-ae209f97eb9f");
     }
@@ -151,7 +153,7 @@ fn an_ended_apply_records_what_it_left_and_settles_only_if_it_succeeded() {
         ledger.begin_apply(apply.clone());
         ledger.advance_state(Some(version(1)));
         ledger.end_apply("run", failure.clone(), hold.clone(), Timestamp::MAX);
-        let left = Basis { inputs: "inputs".into(), state: Some("s1".into()), applies: 1 };
+        let left = Basis { inputs: "inputs".into(), state: Some("s1".into()), applies: 1, one_offs: Vec::new() };
         assert_eq!(
             ledger.last_apply,
             Some(EndedApply { apply, ended_at: Timestamp::MAX, left, failure, unhealthy: None, is_interrupted: false })

@@ -1,4 +1,5 @@
 mod simulation;
+mod steering;
 
 use proptest::prelude::*;
 
@@ -275,10 +276,13 @@ proptest! {
         let (ledger, state) = (&world.ledger, world.state.as_ref().unwrap());
         let is_automatic = world.approval.mode == Mode::Auto || world.life == Life::Destroying;
         let is_held = ledger.hold.is_some()
+            || ledger.open_cancellation().is_some()
+            || !world.one_offs().is_empty()
             || state.standing != Standing::Recorded
             || (state.digest.is_none() && world.desired.as_ref().unwrap().own_state.is_some());
         prop_assert!(world.approval.ids.contains(&ID.to_owned()) || (is_automatic && !is_held));
         prop_assert!(world.approval.mode.can_apply() && !world.suspended && world.life != Life::Leaving);
+        prop_assert!(world.cancellation.is_none() && world.desired.as_ref().unwrap().frozen.is_none());
         prop_assert!(!world.is_ceded && world.writer == Writer::This);
         prop_assert!(world.lock == Lock::Free && world.run.is_none());
         prop_assert!(ledger.apply.is_none() && !ledger.unfinished_write);
@@ -293,7 +297,7 @@ proptest! {
         if world.ledger.apply.is_some() || world.run.as_ref().is_some_and(|run| run.applies.is_some()) {
             let step = decide(&world);
             let leaves_it_alone =
-                matches!(step, Step::Record | Step::Withdraw | Step::CloseApply { .. } | Step::TakeBack(_) | Step::Wait(Wait::Applying));
+                matches!(step, Step::Record | Step::Cancel | Step::Withdraw | Step::CloseApply { .. } | Step::TakeBack(_) | Step::Wait(Wait::Applying));
             prop_assert!(leaves_it_alone, "{step:?}");
         }
     }

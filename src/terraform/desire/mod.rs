@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use super::sources::{ARTIFACT_FAILED, Checkout};
 use super::world::{Desired, Obstacle};
-use super::{Context, dependencies};
+use super::{Context, dependencies, observe, requests};
 use crate::api::{BREAK_GLASS_ANNOTATION, DEFAULT_SERVICE_ACCOUNT, Terraform, TerraformSpec, unsupported_message};
 use crate::conditions::Problem;
 use crate::inputs::{self, Inputs, Module};
@@ -57,6 +57,8 @@ pub async fn desire(
     let guard = context.memory.policies.guard(&context.client, object).await?;
     let destroy = spec.destroy || object.is_deleting();
     let mut setup = settings::setup(&spec, destroy)?;
+    let can_apply = observe::approval(object).mode.can_apply();
+    let one_offs = if can_apply && !destroy { requests::one_offs(object, ledger)? } else { Vec::new() };
 
     let checkout = context.sources.checkout(&context.client, &key, &spec.source_ref).await?;
     let revision = checkout.artifact.revision.clone();
@@ -78,7 +80,11 @@ pub async fn desire(
     let inputs = Inputs { spec: &spec, destroy, breaks_glass, module: &module, setup: &setup, environment: values };
     let own_state = module.own_state.clone().filter(|_| setup.backend.is_none());
     let (inputs, rules, closed) = (inputs.fingerprint().finish(), guard.digest(), guard.closed(Timestamp::now()));
-    let desired = Desired { inputs, revision, destroy, interval, schedule, rules, closed, own_state, options };
+    let may_soon_apply =
+        can_apply && ledger.apply.is_none() && (ledger.plan.is_some() || ledger.settled.as_ref() != Some(&inputs));
+    let frozen = if may_soon_apply { context.memory.freezes.on(&context.client, &key).await? } else { None };
+    let desired =
+        Desired { inputs, revision, destroy, interval, schedule, rules, closed, frozen, one_offs, own_state, options };
     Ok((
         desired,
         Materials { spec, checkout, module, setup, environment, secrets, service_account, time_limits, guard },

@@ -3,6 +3,7 @@
 use super::{DRIFT_DETECTED, PLAN, PLANNED_WITH_CHANGES, PROGRESSING, Reporter};
 use crate::api::{PlanHold, PlanSummary};
 use crate::conditions::{Problem, RECONCILING, Truth};
+use crate::freeze::FROZEN;
 use crate::protocol::Summary;
 use crate::store::Plan;
 use crate::terraform::approval::Mode;
@@ -26,10 +27,13 @@ impl Reporter {
                 format!("Denied, and no approval changes that: {denial}. The plan: {}", describe_changes(plan));
             return self.not_ready(&Problem::retry("PolicyDenied", message));
         }
-        if let Some(closed) = world.window_against(plan) {
-            let message = format!("{} is approved, and waits: {}", plan.id, closed.message);
+        let frozen = world.freeze_against(plan).map(|frozen| (FROZEN, frozen.explain()));
+        if let Some((reason, why)) =
+            frozen.or_else(|| Some((WINDOW_CLOSED, world.window_against(plan)?.message.clone())))
+        {
+            let message = format!("{} is approved, and waits: {why}", plan.id);
             self.status.plan.hold = None;
-            self.settle(Truth::Unknown, WINDOW_CLOSED, message.clone());
+            self.settle(Truth::Unknown, reason, message.clone());
             return self.conditions().set(RECONCILING, Truth::True, PROGRESSING, message);
         }
         let message = approval_prompt(world, plan);

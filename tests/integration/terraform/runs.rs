@@ -3,14 +3,15 @@
 use std::fs;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::stack::{KIND, LIVE_RUN, MODULE, NAME, RUNS, Stack, gunzip};
-use crate::support::{Cluster, eventually, wait_until};
+use crate::support::{Aim, Cluster, Fault, eventually, wait_until};
 
 fn stored(stack: &Stack, secret: &str, key: &str) -> Option<Value> {
-    stack.ns.try_get("Secret", secret)?;
-    serde_json::from_slice(&gunzip(stack.ns.secret_bytes(secret).get(key)?)).ok()
+    let gzipped = BASE64_STANDARD.decode(stack.ns.try_get("Secret", secret)?["data"][key].as_str()?).unwrap();
+    serde_json::from_slice(&gunzip(&gzipped)).ok()
 }
 
 fn log_of(stack: &Stack, run: &Value) -> Value {
@@ -42,9 +43,18 @@ fn a_run_is_seen_live_and_outlives_its_runner_and_controller_but_not_its_object(
     let log = log_of(&stack, &runs[0]);
     assert!(log["head"].as_str().unwrap().contains("Apply complete!") && log["resources"][0]["phase"] == "Done");
 
-    stack.hold_apply(|| {
-        stack.push(&[("infra/edition", "2")]);
-        stack.approve(&stack.wait_plan(&id));
+    stack.push(&[("infra/edition", "2")]);
+    let id = stack.wait_plan(&id);
+    stack.hold_apply(|| stack.approve(&id));
+    cluster.controller().kill();
+    stack.ns.annotate(KIND, NAME, "furrow.dev/cancel", "now");
+    cluster.controller().start();
+    assert_eq!(stack.wait_run("Cancelled")[0]["plan"], id);
+
+    stack.check();
+    stack.hold_apply(|| stack.approve(&stack.wait_plan(&id)));
+    wait_until("the last live log to go", || {
+        stored(&stack, LIVE_RUN, "v1.live").is_none_or(|it| it["run"]["record"]["plan"] != id)
     });
     wait_live(&stack, "Destruction complete");
     stack.kill_runner();
@@ -58,7 +68,7 @@ fn a_run_is_seen_live_and_outlives_its_runner_and_controller_but_not_its_object(
 }
 
 #[test]
-fn a_slow_clean_check_writes_only_the_status_and_a_refused_history_stops_no_run() {
+fn a_slow_clean_check_writes_only_the_status_and_a_history_that_hangs_stops_no_run() {
     let (cluster, proxy) = Cluster::behind_proxy();
     let stack = Stack::on(&cluster);
     // A named pipe keeps a plan waiting until something is written into it.
@@ -69,7 +79,7 @@ fn a_slow_clean_check_writes_only_the_status_and_a_refused_history_stops_no_run(
     )]);
     let stack = stack.apply_first(json!({}));
     stack.wait_run("Applied");
-    stack.ns.wait_event(KIND, NAME, "TerraformAppliedSucceed");
+    wait_until("the live log to go", || stack.ns.try_get("Secret", LIVE_RUN).is_none());
     stack.check();
     fs::remove_file(stack.file("slow")).unwrap();
     assert!(std::process::Command::new("mkfifo").arg(stack.file("slow")).status().unwrap().success());
@@ -87,8 +97,9 @@ fn a_slow_clean_check_writes_only_the_status_and_a_refused_history_stops_no_run(
     assert!(writes.len() == 1 && format!("{writes:?}").contains("status"), "{writes:?}");
     assert_eq!(stack.commands()[commands.len()..], ["plan"]);
 
-    stack.ns.patch("Secret", RUNS, json!({"immutable": true}));
+    proxy.plant(stack.ns.name(), Fault::Hang, Aim::Path(RUNS));
     stack.push(&[("infra/edition", "2")]);
     stack.wait_note("hello 2");
-    wait_until("the warning", || cluster.controller().log().contains("a run is left out of the history"));
+    assert!(!proxy.clear(stack.ns.name()).struck.is_empty());
+    assert_eq!(stored(&stack, RUNS, "v1.runs").unwrap().as_array().unwrap().len(), 2);
 }

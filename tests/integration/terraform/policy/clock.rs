@@ -83,7 +83,7 @@ fn schedules_and_windows_keep_time_and_a_restart_misses_nothing() {
 
 fn nothing_slips_past_policies_that_are_not_listed_yet(stack: &Stack) {
     let kubectl = |words: &str| stack.cluster.kubectl().args(words.split(' ')).succeeds();
-    kubectl("delete crd planpolicies.furrow.dev");
+    kubectl("delete crd planpolicies.furrow.dev freezes.furrow.dev clusterfreezes.furrow.dev");
     let controller = without_rights_to_policies(stack);
     controller.start();
     stack.push(&[("infra/edition", "2")]);

@@ -1,0 +1,65 @@
+//! What people ask for once: a cancellation, or a one-off plan. The ledger sees to it that it is once.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Hold, HoldReason, Ledger, Plan};
+use crate::protocol::MOST_ONE_OFFS;
+
+const SPENT_KEPT: usize = 2 * MOST_ONE_OFFS;
+
+/// It is part of the ledger, and so a stored format.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cancellation {
+    /// A digest of the annotation.
+    pub request: String,
+    pub by: Option<String>,
+    pub at: Timestamp,
+    /// Apart from the ledger's hold, so that it neither hides that one nor ends with it.
+    pub is_holding: bool,
+}
+
+impl Ledger {
+    /// Returns the apply that must stop. The saved plan goes, so that no approval given before counts.
+    pub fn cancel(&mut self, cancellation: &Cancellation) -> Option<String> {
+        self.cancellation = Some(cancellation.clone());
+        self.withdraw_plan();
+        let apply = self.apply.as_mut()?;
+        apply.is_cancelled = true;
+        Some(apply.run.clone())
+    }
+
+    /// The one that holds the next plan.
+    pub fn open_cancellation(&self) -> Option<&Cancellation> {
+        self.cancellation.as_ref().filter(|cancellation| cancellation.is_holding)
+    }
+
+    pub(super) fn lift_cancellation(&mut self) {
+        self.cancellation.iter_mut().for_each(|cancellation| cancellation.is_holding = false);
+    }
+
+    /// Whether or not its apply succeeded: half a replacement must not be made twice.
+    pub(super) fn spend_one_offs(&mut self, applied: &Plan) {
+        self.spent_one_offs.splice(..0, applied.basis.one_offs.iter().cloned());
+        self.spent_one_offs.truncate(SPENT_KEPT);
+    }
+}
+
+impl Cancellation {
+    pub fn hold(&self) -> Hold {
+        let message = format!("A run was cancelled by {}", self.by.as_deref().unwrap_or("someone"));
+        Hold { reason: HoldReason::Cancelled, message }
+    }
+}
+
+impl Plan {
+    pub fn is_one_off(&self) -> bool {
+        !self.basis.one_offs.is_empty()
+    }
+
+    pub(super) fn hold_after_failure(&self) -> Option<Hold> {
+        let message = "The apply of a one-off plan failed, so this plan may create what that one was to import";
+        self.is_one_off().then(|| Hold { reason: HoldReason::OneOff, message: message.into() })
+    }
+}
