@@ -6903,6 +6903,140 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+# Source: furrow/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    furrow.dev/crd: freezes
+  name: freezes.furrow.dev
+spec:
+  group: furrow.dev
+  names:
+    kind: Freeze
+    plural: freezes
+    singular: freeze
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.terraform
+      name: Terraform
+      type: string
+    - jsonPath: .spec.until
+      name: Until
+      type: string
+    - jsonPath: .spec.by
+      name: By
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Lets no apply begin in its namespace, or for one Terraform object
+          there.
+        properties:
+          spec:
+            description: Lets no apply begin in its namespace. Plans, checks and alerts
+              go on.
+            properties:
+              by:
+                description: Who says so. The status of each object that waits shows
+                  it.
+                maxLength: 256
+                type: string
+              reason:
+                description: Why. The status of each object that waits shows it.
+                maxLength: 512
+                type: string
+              terraform:
+                description: The name of the one Terraform object that it stops. The
+                  default is all.
+                maxLength: 253
+                minLength: 1
+                type: string
+              until:
+                description: When it ends. The default is when it is deleted.
+                format: date-time
+                type: string
+            type: object
+        required:
+        - spec
+        title: Freeze
+        type: object
+    served: true
+    storage: true
+---
+# Source: furrow/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    furrow.dev/crd: clusterfreezes
+  name: clusterfreezes.furrow.dev
+spec:
+  group: furrow.dev
+  names:
+    kind: ClusterFreeze
+    plural: clusterfreezes
+    singular: clusterfreeze
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.until
+      name: Until
+      type: string
+    - jsonPath: .spec.by
+      name: By
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Lets no apply begin in any namespace.
+        properties:
+          spec:
+            description: Lets no apply begin in any namespace. Plans, checks and alerts
+              go on.
+            properties:
+              by:
+                description: Who says so. The status of each object that waits shows
+                  it.
+                maxLength: 256
+                type: string
+              reason:
+                description: Why. The status of each object that waits shows it.
+                maxLength: 512
+                type: string
+              until:
+                description: When it ends. The default is when it is deleted.
+                format: date-time
+                type: string
+            type: object
+        required:
+        - spec
+        title: ClusterFreeze
+        type: object
+    served: true
+    storage: true
 
 ---
 # Source: furrow/templates/rbac.yaml
@@ -6952,6 +7086,9 @@ rules:
   - apiGroups: [furrow.dev]
     resources: [notifiers, clusternotifiers, planpolicies]
     verbs: [get, list, watch]
+  - apiGroups: [furrow.dev]
+    resources: [freezes, clusterfreezes]
+    verbs: [list, watch]
   - apiGroups: [furrow.dev]
     resources: [notifiers/status, clusternotifiers/status, planpolicies/status]
     verbs: [update, patch]

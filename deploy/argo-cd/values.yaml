@@ -44,6 +44,8 @@ configs:
           return "Degraded", {message}
         elseif reason == "ApplyWindowClosed" then
           return "Suspended", {headline("waits for an apply window"), message}
+        elseif reason == "Frozen" then
+          return "Suspended", {headline("waits for a thaw"), message}
         elseif reason ~= "TerraformPlannedWithChanges" then
           return "Progressing", {message}
         elseif spec.planOnly then
