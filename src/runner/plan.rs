@@ -161,7 +161,7 @@ pub async fn run_plan(session: &Session<'_>, task: &PlanTask) -> Result<Finished
     planned
 }
 
-/// The CLI's text, less the refreshing before the plan and the advice on its file after it.
+/// The CLI's text, less the refreshing before the plan.
 fn essence(text: &str) -> String {
     const CHATTER: [&str; 5] = [
         ": Refreshing state...",
@@ -170,9 +170,8 @@ fn essence(text: &str) -> String {
         ": Read complete after",
         ": Preparing import...",
     ];
-    let text = text.rsplit_once("\nSaved the plan to:").map_or(text, |(plan, _)| plan.trim_end_matches(['─', '\n']));
     let is_chatter = |line: &&str| line.trim().is_empty() || CHATTER.iter().any(|words| line.contains(words));
-    let mut essence: String = text.split_inclusive('\n').skip_while(is_chatter).collect();
+    let mut essence: String = text.trim_end().split_inclusive('\n').skip_while(is_chatter).collect();
     if essence.len() > LONGEST_TEXT {
         essence.truncate(essence.floor_char_boundary(LONGEST_TEXT));
         essence += "\n\nfurrow: the plan goes on, but its text is too long to keep";
