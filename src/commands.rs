@@ -1,11 +1,14 @@
 //! The command line of the `furrow` binary.
 
+use std::env;
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
+use crate::cli::{completion, invocation};
 use crate::{api, argo, cli, daemon, dev, runner, source, yaml};
 
 /// Keeps infrastructure equal to the OpenTofu or Terraform code in Git.
@@ -23,7 +26,7 @@ enum Command {
     /// Try furrow without a cluster: a local control plane, the controller and two examples
     Dev(dev::Args),
     #[command(flatten)]
-    Cli(cli::Command),
+    Cli(Box<cli::Command>),
     /// Poll one repository for the controller
     #[command(hide = true)]
     GitFetch,
@@ -38,13 +41,36 @@ enum Command {
 /// Runs the `furrow` binary with the arguments of this process.
 pub fn main() -> ExitCode {
     install_tls_provider();
-    match run(Command::parse()) {
+    if completion::answer(Command::command) {
+        return ExitCode::SUCCESS;
+    }
+    let command = match parse(invocation::subcommand_first(env::args_os().collect())) {
+        Ok(command) => command,
+        Err(code) => return code,
+    };
+    let is_for_people = matches!(command, Command::Cli(_));
+    match run(command) {
         Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_for_people => cli::output::failure(&error),
         Err(error) => {
             eprintln!("furrow: {error:#}");
             ExitCode::FAILURE
         }
     }
+}
+
+fn parse(arguments: Vec<OsString>) -> Result<Command, ExitCode> {
+    let program = arguments.first().map_or("furrow", |path| invocation::program_name(path.as_ref()));
+    let matches = Command::command().bin_name(program).try_get_matches_from(&arguments);
+    matches.and_then(|matches| Command::from_arg_matches(&matches)).map_err(|error| {
+        let _ = error.print();
+        match error.use_stderr() {
+            false => ExitCode::SUCCESS,
+            // There, 2 means drift.
+            true if arguments.get(1).is_some_and(|command| command == "drift") => ExitCode::FAILURE,
+            true => ExitCode::from(2),
+        }
+    })
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
@@ -54,7 +80,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::InstallRunner { folder, home } => runner::install(&folder, &home),
         Command::Crds { argo } => print_crds(argo),
         Command::Dev(args) => block_on(dev::run(args)),
-        Command::Cli(command) => block_on(cli::run(command)),
+        Command::Cli(command) => block_on(cli::run(*command)),
         Command::GitFetch => source::git_fetch(),
     }
 }

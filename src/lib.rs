@@ -22,6 +22,7 @@ mod metrics;
 mod notify;
 mod object_key;
 mod outbound;
+mod plan_text;
 mod policy;
 #[allow(dead_code, reason = "the commands that read runs come next")]
 mod protocol;
@@ -34,6 +35,7 @@ mod schedule;
 mod shard;
 mod size;
 mod source;
+mod steer;
 #[allow(dead_code, unused_imports, reason = "the commands that read runs come next")]
 mod store;
 mod terraform;

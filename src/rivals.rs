@@ -52,6 +52,15 @@ impl Rival {
         }
     }
 
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The name of the Lease that it renews.
+    pub fn lease(&self) -> &'static str {
+        self.lease
+    }
+
     /// `None` unless it is live.
     pub fn describe(&self) -> Option<String> {
         self.live.borrow().as_ref().map(|lease| format!("{} is running (it renews Lease {lease})", self.name))
@@ -140,7 +149,7 @@ impl Rival {
 }
 
 /// Whoever holds it, or no one: a leader that stops in good order blanks its name.
-fn is_renewed(lease: &Lease, now: Timestamp) -> bool {
+pub fn is_renewed(lease: &Lease, now: Timestamp) -> bool {
     let Some(spec) = &lease.spec else { return false };
     let duration = SignedDuration::from_secs(spec.lease_duration_seconds.unwrap_or_default().into());
     spec.renew_time.as_ref().is_some_and(|renewed| now.duration_since(renewed.0) < duration + GRACE)

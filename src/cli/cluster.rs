@@ -1,13 +1,22 @@
 //! The flags that say where a command acts, as kubectl has them.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow, bail, ensure};
+use clap::ArgGroup;
+use kube::api::DynamicObject;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
-use crate::object_key::is_valid_name;
+use super::completion;
+use super::output::{self, Exit, note};
+use crate::object_key::{ObjectKey, is_valid_name};
+use crate::steer::{self, Object};
 
+const FIRST_ANSWER_WITHIN: Duration = Duration::from_secs(30);
+
+/// For a command that takes every namespace unless it is given one.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Cluster {
@@ -24,11 +33,59 @@ pub struct Cluster {
 #[derive(clap::Args)]
 pub struct Connection {
     /// The kubeconfig's context to use
-    #[arg(long)]
-    context: Option<String>,
+    #[arg(long, global = true, help_heading = "Cluster", add = completion::contexts())]
+    pub context: Option<String>,
     /// The kubeconfig to use, in place of $KUBECONFIG or ~/.kube/config
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", global = true, help_heading = "Cluster")]
+    pub kubeconfig: Option<PathBuf>,
+}
+
+/// One namespace.
+#[derive(clap::Args)]
+pub struct Place {
+    /// The namespace, in place of the kubeconfig's
+    #[arg(short, long, value_parser = name, global = true, help_heading = "Cluster", add = completion::namespaces())]
+    pub namespace: Option<String>,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+/// One object.
+#[derive(clap::Args)]
+pub struct Target {
+    /// The Terraform object
+    #[arg(value_name = "NAME", add = completion::objects())]
+    pub name: String,
+    #[command(flatten)]
+    pub place: Place,
+}
+
+/// Objects by name or by label.
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Terraform objects
+    #[arg(value_name = "NAME", conflicts_with_all = ["all_namespaces", "selector"], add = completion::objects())]
+    pub names: Vec<String>,
+    /// Every namespace
+    #[arg(short = 'A', long, help_heading = "Cluster")]
+    pub all_namespaces: bool,
+    /// Only objects with these labels, such as team=web,env!=prod
+    // An empty one, as from an unset variable, would select everything.
+    #[arg(short = 'l', long, help_heading = "Cluster", value_parser = selector)]
+    pub selector: Option<String>,
+    #[command(flatten)]
+    pub place: Place,
+}
+
+/// Objects to change. Taking all of them must be asked for.
+#[derive(clap::Args)]
+#[command(group = ArgGroup::new("which").required(true).multiple(true).args(["names", "selector", "all_namespaces", "all"]))]
+pub struct Many {
+    #[command(flatten)]
+    pub selection: Selection,
+    /// Every object in the namespace
+    #[arg(long, conflicts_with = "names")]
+    all: bool,
 }
 
 impl Cluster {
@@ -38,18 +95,125 @@ impl Cluster {
 }
 
 impl Connection {
+    /// Fails unless the cluster answers.
     pub async fn connect(&self) -> anyhow::Result<Client> {
+        let config = self.config().await?;
+        let attempt = format!("reach the cluster at {}", config.cluster_url);
+        let client = Client::try_from(config).map_err(|error| steer::Error::api(&attempt, &error))?;
+        match tokio::time::timeout(FIRST_ANSWER_WITHIN, client.apiserver_version()).await {
+            Ok(Ok(_) | Err(kube::Error::Api(_))) => Ok(client),
+            Ok(Err(error)) => Err(steer::Error::api(&attempt, &error).into()),
+            Err(_) => bail!("can't {attempt}: no answer in {} seconds", FIRST_ANSWER_WITHIN.as_secs()),
+        }
+    }
+
+    async fn config(&self) -> anyhow::Result<Config> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         let config = match (&self.kubeconfig, &self.context) {
-            (Some(file), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?,
-            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-            (None, None) => Config::infer().await.context("can't find a cluster: set KUBECONFIG, or run in a pod")?,
+            (Some(file), _) => {
+                async { Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await }.await
+            }
+            (None, Some(_)) => Config::from_kubeconfig(&options).await,
+            (None, None) => match Config::infer().await {
+                Ok(config) => Ok(config),
+                // Its error speaks of pods too, which says little to a person at a laptop.
+                Err(_) => Config::from_kubeconfig(&options).await,
+            },
         };
-        Ok(Client::try_from(config)?)
+        config.map_err(|error| anyhow!("{error}")).context("can't find a cluster (see KUBECONFIG and --context)")
+    }
+}
+
+impl Place {
+    pub async fn connect(&self) -> anyhow::Result<(Client, String)> {
+        let client = self.connection.connect().await?;
+        let namespace = self.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned());
+        ensure!(is_valid_name(&namespace), "the kubeconfig's namespace, {namespace:?}, is not a valid name");
+        Ok((client, namespace))
+    }
+}
+
+impl Target {
+    pub async fn find(&self) -> anyhow::Result<(Client, Object)> {
+        let (client, namespace) = self.place.connect().await?;
+        let object = steer::find(&client, &ObjectKey::new(namespace, &self.name)).await?;
+        Ok((client, object))
+    }
+}
+
+impl Selection {
+    /// The namespace is `None` under `-A`.
+    pub async fn connect(&self) -> anyhow::Result<(Client, Option<String>)> {
+        let (client, namespace) = self.place.connect().await?;
+        Ok((client, Some(namespace).filter(|_| !self.all_namespaces)))
+    }
+
+    /// With no name, all that the other flags take in. If that is none, it says so.
+    pub async fn find(&self) -> anyhow::Result<(Client, Vec<Object>)> {
+        let (client, namespace) = self.connect().await?;
+        let objects = self.find_in(&client, namespace.as_deref()).await?;
+        if objects.is_empty() {
+            note!("There are {}", self.nothing_in(namespace.as_deref()));
+        }
+        Ok((client, objects.into_iter().map(Object::from).collect()))
+    }
+
+    pub async fn find_in(&self, client: &Client, namespace: Option<&str>) -> steer::Result<Vec<DynamicObject>> {
+        let Some(namespace) = namespace.filter(|_| !self.names.is_empty()) else {
+            return steer::list_raw(client, namespace, self.selector.as_deref()).await;
+        };
+        let mut found = Vec::new();
+        for (index, name) in self.names.iter().enumerate() {
+            if !self.names[..index].contains(name) {
+                found.push(steer::find_raw(client, &ObjectKey::new(namespace, name)).await?);
+            }
+        }
+        Ok(found)
+    }
+
+    /// With its namespace, where that is not plain.
+    pub fn title(&self, object: &Object) -> String {
+        if self.all_namespaces { object.key().to_string() } else { object.name().to_owned() }
+    }
+
+    /// What to say when nothing is found.
+    pub fn nothing_in(&self, namespace: Option<&str>) -> String {
+        let labels = self.selector.as_ref().map(|selector| format!(" with {selector}")).unwrap_or_default();
+        let place = namespace.map_or("any namespace".into(), |namespace| format!("the namespace {namespace}"));
+        format!("no Terraform objects{labels} in {place}")
+    }
+}
+
+impl Many {
+    /// Fails if there is none.
+    pub async fn find(&self) -> anyhow::Result<(Client, Vec<Object>)> {
+        let (client, namespace) = self.selection.connect().await?;
+        let found = self.selection.find_in(&client, namespace.as_deref()).await?;
+        ensure!(!found.is_empty(), "there are {}", self.selection.nothing_in(namespace.as_deref()));
+        Ok((client, found.into_iter().map(Object::from).collect()))
+    }
+}
+
+/// Lets a command go on to the next object after one has failed.
+#[derive(Default)]
+pub struct Failures(bool);
+
+impl Failures {
+    pub fn note<T>(&mut self, result: Result<T, impl Into<anyhow::Error>>) -> Option<T> {
+        self.0 |= result.is_err();
+        result.map_err(|error| output::failure(&error.into())).ok()
+    }
+
+    pub fn end(self) -> anyhow::Result<()> {
+        if self.0 { Err(Exit(1).into()) } else { Ok(()) }
     }
 }
 
 /// For `value_parser`.
 pub fn name(text: &str) -> Result<String, &'static str> {
     is_valid_name(text).then(|| text.to_owned()).ok_or("Kubernetes allows no such name")
+}
+
+fn selector(text: &str) -> Result<String, &'static str> {
+    (!text.trim().is_empty()).then(|| text.to_owned()).ok_or("it names no label")
 }

@@ -44,7 +44,7 @@ enum Standing {
 
 impl Election {
     pub fn new(client: Client, namespace: &str, shard: &Shard, candidate: Candidate, flags: Flags) -> Self {
-        let lease = shard.name().map_or_else(|| LEASE.to_owned(), |shard| format!("{LEASE}-{shard}"));
+        let lease = lease_name(shard);
         Self { leases: Api::namespaced(client, namespace), lease, candidate, flags, seen: None, last_complaint: None }
     }
 
@@ -164,6 +164,10 @@ impl Election {
 async fn in_time<T>(limit: Duration, request: impl Future<Output = kube::Result<T>>) -> Result<T, String> {
     let answer = timeout(limit, request).await.map_err(|_| format!("the API server has not answered in {limit:?}"))?;
     answer.map_err(|error| api_error::describe(&error))
+}
+
+pub fn lease_name(shard: &Shard) -> String {
+    shard.name().map_or_else(|| LEASE.to_owned(), |shard| format!("{LEASE}-{shard}"))
 }
 
 fn holder_of(record: &LeaseSpec) -> Option<&String> {

@@ -34,7 +34,7 @@ impl FromStr for Address {
     type Err = BadAddress;
 
     fn from_str(text: &str) -> Result<Self, BadAddress> {
-        let steps = steps(text).filter(|_| text.len() <= LONGEST_ADDRESS).ok_or(BadAddress::Malformed)?;
+        let steps = address_steps(text).filter(|_| text.len() <= LONGEST_ADDRESS).ok_or(BadAddress::Malformed)?;
         let mut rest = &steps[..];
         while let [("module", None), _, inner @ ..] = rest {
             rest = inner;
@@ -66,7 +66,7 @@ impl fmt::Display for Address {
 }
 
 /// Each name, with its key as HCL.
-fn steps(mut text: &str) -> Option<Vec<(&str, Option<String>)>> {
+pub fn address_steps(mut text: &str) -> Option<Vec<(&str, Option<String>)>> {
     let mut steps = Vec::new();
     loop {
         let step = STEP.captures(text)?;

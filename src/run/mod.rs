@@ -27,7 +27,7 @@ pub use environment::Environment;
 pub use launcher::{Endpoint, Health, Launcher, Runner, Shared};
 pub use order::{Approved, Consent, Order, Priority, Purpose};
 pub use pod::PodLauncher;
-pub use pod_spec::name as pod_name;
+pub use pod_spec::{MAIN_CONTAINER, labels as runner_labels, name as pod_name, work_dir as pod_work_dir};
 pub use process::ProcessLauncher;
 pub use queue::{Limits, Phase, Snapshot};
 pub use runs::{Outcome, Runs};

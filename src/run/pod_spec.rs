@@ -16,6 +16,8 @@ use crate::object_key::ObjectKey;
 use crate::store::Role;
 use crate::text::{LONGEST_LABEL, LONGEST_NAME, fit_name};
 
+type Labels = BTreeMap<String, String>;
+
 pub const MAIN_CONTAINER: &str = "tf-runner";
 pub const CONFIG_KEY: &str = "runner.json";
 pub const ID_ANNOTATION: &str = "furrow.dev/runner-id";
@@ -112,21 +114,28 @@ pub fn build(blueprint: &Blueprint, defaults: &RunnerDefaults, own_image: &str, 
     Pod { metadata: metadata(blueprint, defaults, identity), spec: Some(spec), status: None }
 }
 
-fn metadata(blueprint: &Blueprint, defaults: &RunnerDefaults, identity: &Identity) -> ObjectMeta {
-    let (key, template) = (&blueprint.key, &blueprint.template.metadata);
-    let pair = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
-    let own = Role::Runner.metadata(&key.name, name(key));
+pub fn labels(key: &ObjectKey, defaults: &Labels, template: &Labels) -> Labels {
     let conventional = [
         ("app.kubernetes.io/name", "tf-runner"),
         ("app.kubernetes.io/created-by", "furrow"),
         ("infra.contrib.fluxcd.io/terraform", &key.namespace),
     ];
     // furrow's own come last: it finds its runners by them.
-    let labels = (conventional.map(pair).into_iter())
-        .chain(defaults.labels.clone())
-        .chain(template.labels.clone())
-        .chain(own.labels.unwrap_or_default())
-        .filter(|(name, _)| name != pod_shield::LABEL);
+    (conventional.map(pair).into_iter())
+        .chain(defaults.clone())
+        .chain(template.clone())
+        .chain(Role::Runner.metadata(&key.name, name(key)).labels.unwrap_or_default())
+        .filter(|(name, _)| name != pod_shield::LABEL)
+        .collect()
+}
+
+fn pair((name, value): (&str, &str)) -> (String, String) {
+    (name.to_owned(), value.to_owned())
+}
+
+fn metadata(blueprint: &Blueprint, defaults: &RunnerDefaults, identity: &Identity) -> ObjectMeta {
+    let (key, template) = (&blueprint.key, &blueprint.template.metadata);
+    let own = Role::Runner.metadata(&key.name, name(key));
     let hints = [("kubectl.kubernetes.io/default-container", MAIN_CONTAINER), (pod_shield::SAFE_TO_EVICT, "true")];
     let annotations = (hints.map(pair).into_iter())
         .chain(defaults.annotations.clone())
@@ -135,7 +144,7 @@ fn metadata(blueprint: &Blueprint, defaults: &RunnerDefaults, identity: &Identit
         .chain([(ID_ANNOTATION, identity.id), (FINGERPRINT_ANNOTATION, identity.fingerprint)].map(pair));
     ObjectMeta {
         name: own.name,
-        labels: Some(labels.collect()),
+        labels: Some(labels(key, &defaults.labels, &template.labels)),
         annotations: Some(annotations.collect()),
         ..Default::default()
     }

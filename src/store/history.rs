@@ -92,7 +92,7 @@ impl Ledger {
         versions
     }
 
-    pub(super) fn kept_states(&self) -> impl Iterator<Item = &Version> {
+    pub fn kept_states(&self) -> impl Iterator<Item = &Version> {
         self.state.iter().chain(&self.earlier_states).chain(self.set_aside.iter().map(|it| &it.version))
     }
 

@@ -85,6 +85,9 @@ pub struct Version {
     /// `None` if furrow didn't write it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub author: Option<Author>,
+    /// Who made it by hand, and how.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edit: Option<String>,
 }
 
 /// The apply that wrote a state.

@@ -9,14 +9,21 @@ use kube::api::ObjectMeta;
 use serde_json::{Value, json};
 
 use super::names::OBJECT;
-use super::{Store, failed};
-use crate::api_error;
+use super::{FAILED, MOST_ATTEMPTS, Store, failed};
 use crate::conditions::Problem;
 use crate::live::post_params;
+use crate::{api_error, digest};
 
 const INFO_ANNOTATION: &str = "app.terraform.io/lock-info";
 /// The CLI's own lock ids are UUIDs.
 const OUR_PREFIX: &str = "furrow-";
+/// Not `OUR_PREFIX`: the controller frees such a lock whenever it knows of no apply.
+const EDIT_PREFIX: &str = "edit-";
+
+/// Whether it is held for a person's edit, which takes a moment.
+pub fn is_edit_lock(id: &str) -> bool {
+    id.starts_with(EDIT_PREFIX)
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Lock {
@@ -39,6 +46,17 @@ pub struct LockRecord {
     pub writer: Option<String>,
 }
 
+impl LockRecord {
+    /// For an apply of this object or another.
+    pub fn is_held_by_furrow(&self) -> bool {
+        match &self.lock {
+            Lock::Free => false,
+            Lock::Ours { .. } => true,
+            Lock::Foreign { id, .. } => id.starts_with(OUR_PREFIX) && self.writer.is_some(),
+        }
+    }
+}
+
 impl Store {
     /// With a backend of the object's own, the CLI does the locking, and this is always free.
     pub async fn read_lock(&self) -> Result<LockRecord, Problem> {
@@ -47,20 +65,56 @@ impl Store {
 
     /// Takes the lock for `run`, if it is free and the state is this object's to write.
     pub async fn try_lock(&self, run: &str, plan_id: &str) -> Result<bool, Problem> {
-        let id = format!("{OUR_PREFIX}{run}");
-        let info = json!({
-            "ID": id,
-            "Operation": "OperationTypeApply",
-            "Info": plan_id,
-            "Who": format!("furrow, for the Terraform object {}", self.names.object),
-            "Created": Timestamp::now(),
-        });
+        let who = format!("furrow, for the Terraform object {}", self.names.object);
         let is_available = |now: &LockRecord| now.lock == Lock::Free && now.writer.as_ref() == Some(&self.names.object);
-        let take = |lease: &mut Lease| {
-            lease.annotations_mut().insert(INFO_ANNOTATION.into(), info.to_string());
-            lease.spec.get_or_insert_default().holder_identity = Some(id);
-        };
+        let take = |lease: &mut Lease| take(lease, &format!("{OUR_PREFIX}{run}"), &who, "OperationTypeApply", plan_id);
         Ok(self.names.is_own_backend || self.change_lease(is_available, take).await?)
+    }
+
+    /// Does `work` under the lock, if that is free and the state is no other object's to write.
+    pub(super) async fn locked_for_edit(
+        &self,
+        who: &str,
+        what: &str,
+        work: impl Future<Output = Result<(), Problem>>,
+    ) -> Result<(), Problem> {
+        let id = format!("{EDIT_PREFIX}{:.16}", digest::random_token());
+        let is_available = |now: &LockRecord| self.obstacle_to_edit(now).is_none();
+        let done = match self.change_lease(is_available, |lease| take(lease, &id, who, "state-edit", what)).await {
+            Ok(true) => work.await,
+            Ok(false) => {
+                self.check_editable().await?;
+                return Err(Problem::retry(FAILED, "the state's lock was taken just now: try again"));
+            }
+            // The request may have been carried out all the same.
+            Err(problem) => Err(problem),
+        };
+        let lock = Lock::Foreign { id: id.clone(), who: who.to_owned() };
+        let mut freed = Ok(());
+        for _ in 0..MOST_ATTEMPTS {
+            freed = self.unlock(&lock).await;
+            if self.read_lock().await.is_ok_and(|now| now.lock != lock) {
+                return done;
+            }
+        }
+        let cause = done.and(freed).err().map(|problem| format!("{problem}, and ")).unwrap_or_default();
+        Err(Problem::retry(FAILED, format!("{cause}the lock {id} may still be held: free it with furrow force-unlock")))
+    }
+
+    /// Fails if an edit could not take the lock now.
+    pub async fn check_editable(&self) -> Result<(), Problem> {
+        self.obstacle_to_edit(&self.read_lock().await?).map_or(Ok(()), |why| Err(Problem::retry(FAILED, why)))
+    }
+
+    fn obstacle_to_edit(&self, now: &LockRecord) -> Option<String> {
+        match (&now.writer, &now.lock) {
+            (Some(other), _) if *other != self.names.object => {
+                Some(format!("the Terraform object {other} writes this state: change it through that one"))
+            }
+            (_, Lock::Free) => None,
+            (_, Lock::Ours { .. }) => Some("an apply holds the state's lock: try again when it has ended".into()),
+            (_, Lock::Foreign { id, who }) => Some(format!("the state is locked by {who}, with the lock {id}")),
+        }
     }
 
     /// Frees the lock, if it is still `held`.
@@ -130,4 +184,10 @@ impl Store {
         let name = self.names.lease();
         self.leases.get_opt(&name).await.map_err(failed("read Lease", &name))
     }
+}
+
+fn take(lease: &mut Lease, id: &str, who: &str, operation: &str, about: &str) {
+    let info = json!({"ID": id, "Operation": operation, "Info": about, "Who": who, "Created": Timestamp::now()});
+    lease.annotations_mut().insert(INFO_ANNOTATION.into(), info.to_string());
+    lease.spec.get_or_insert_default().holder_identity = Some(id.to_owned());
 }

@@ -3,10 +3,12 @@
 //! Every read goes to the API server: no cache stands between a decision and these.
 
 pub mod archive;
+mod edit;
 mod episode;
 pub mod feed;
 mod history;
 mod journal;
+mod kept;
 mod ledger;
 mod ledger_secret;
 mod lock;
@@ -14,6 +16,7 @@ mod names;
 mod parts;
 mod place;
 mod plan;
+mod readable;
 mod refuge;
 mod requests;
 mod run_record;
@@ -26,11 +29,13 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, Client};
 
+pub use edit::Edit;
 pub use episode::{Echo, Episode, EpisodeEnd, Restless};
 pub use journal::Interrupted;
+pub use kept::{StateVersion, VersionStanding};
 pub use ledger::{Apply, Basis, EndedApply, Hold, HoldReason, Judgement, Ledger, Plan, ProviderLock};
 pub use ledger_secret::is_ledger_unusable;
-pub use lock::Lock;
+pub use lock::{Lock, is_edit_lock};
 pub use names::{Role, is_record, owner_of, role_selector, roles_selector};
 pub use place::{Backend, Place};
 pub use plan::PlanText;

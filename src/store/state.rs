@@ -52,6 +52,14 @@ impl Store {
         })
     }
 
+    /// Takes what is no state for none.
+    pub async fn read_state_if_whole(&self) -> Result<Option<StateFile>, Problem> {
+        match self.read_state().await {
+            Err(problem) if problem.reason == UNREADABLE => Ok(None),
+            found => found,
+        }
+    }
+
     pub fn standing(&self, ledger: &Ledger, found: Option<&StateFile>) -> Standing {
         let diverged = |reason, recorded, what: &str| Standing::Diverged(self.hold(reason, recorded, what));
         match (&ledger.state, found) {
@@ -162,11 +170,8 @@ impl Store {
 
     /// What the canonical Secret holds, if furrow didn't put it there.
     async fn read_intruder(&self, ledger: &Ledger) -> Result<Option<StateFile>, Problem> {
-        let found = match self.read_state().await {
-            // A write in several parts was cut short.
-            Err(problem) if problem.reason == UNREADABLE => None,
-            found => found?,
-        };
+        // A write in several parts may have been cut short.
+        let found = self.read_state_if_whole().await?;
         let parent = ledger.state.as_ref().filter(|_| ledger.unfinished_write).and_then(|it| it.parent.clone());
         Ok(found.filter(|found| ![ledger.state_digest(), parent].contains(&Some(found.digest.clone()))))
     }
@@ -189,7 +194,7 @@ impl Store {
         self.update_ledger(keep).await
     }
 
-    async fn publish(&self, packed: &Packed) -> Result<(), Problem> {
+    pub(super) async fn publish(&self, packed: &Packed) -> Result<(), Problem> {
         for (number, part) in packed.parts() {
             let (name, labels) = (Some(self.names.state(number)), Some(self.names.state_labels()));
             self.write_secret(part_secret(ObjectMeta { name, labels, ..ObjectMeta::default() }, KEY, part)).await?;

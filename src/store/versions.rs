@@ -42,7 +42,7 @@ impl Store {
             self.create_secret(&secret).await?;
         }
         let (stored, lineage) = (packed.stored.clone(), state.lineage.clone());
-        Ok(Version { stored, lineage, serial: state.serial, parent: None, author })
+        Ok(Version { stored, lineage, serial: state.serial, parent: None, author, edit: None })
     }
 
     /// Deletes the versions that `ledger` has dropped. No apply may be in progress, as it could make one again.

@@ -44,6 +44,10 @@ use kube::Client;
 use kube::runtime::controller::{self, Action};
 use kube::runtime::watcher;
 
+pub use approval::{Approval, is_id as is_plan_id};
+pub use dependencies::of as dependencies_of;
+pub use desire::backend::choose as choose_backend;
+pub use needs::secrets as secrets_of;
 pub use sources::{Sources, Supply};
 pub use sweep::sweep;
 

@@ -34,6 +34,11 @@ pub struct Claim {
     pub is_deleting: bool,
 }
 
+/// The Secrets that a run reads.
+pub fn secrets(user: &ObjectKey, spec: &TerraformSpec) -> Vec<ObjectKey> {
+    data(user, spec).into_iter().filter(|need| need.kind == Kind::Secret).map(|need| need.key).collect()
+}
+
 /// The Secrets and ConfigMaps that a run reads.
 pub fn data(user: &ObjectKey, spec: &TerraformSpec) -> BTreeSet<Need> {
     let pod = spec.runner_pod_template.clone().unwrap_or_default().spec;

@@ -12,7 +12,7 @@ use super::observe::Observation;
 use super::sources::ARTIFACT_FAILED;
 use super::world::Desired;
 use super::{Context, approver};
-use crate::api::Terraform;
+use crate::api::{REPLAN_ANNOTATION, Terraform};
 use crate::conditions::{self, Problem, READY};
 use crate::digest;
 use crate::live::Live;
@@ -62,7 +62,8 @@ pub async fn plan(context: &Context, object: &Live<Terraform>, seen: &Observatio
     };
 
     // `tfctl replan` writes this reason. Versions that float then move, as they do for new inputs.
-    let is_replan = conditions::find(&object.status.conditions, READY).is_some_and(|it| it.reason == "ReplanRequested");
+    let is_replan = conditions::find(&object.status.conditions, READY).is_some_and(|it| it.reason == "ReplanRequested")
+        || world.request.as_deref().is_some_and(|request| object.annotation(REPLAN_ANNOTATION) == Some(request));
     let lock = ledger.provider_lock.as_ref().filter(|lock| lock.inputs == draft.basis.inputs && !is_replan);
     let lock = lock.map(|lock| lock.text.clone());
     let is_watched = (is_replan || !world.is_routine()) && matches!(task, Task::Plan(_));

@@ -17,7 +17,7 @@ use crate::api::{Inventory, InventoryEntry, TerraformStatus};
 use crate::conditions::{self, Conditions, Problem, READY, RECONCILING, STALLED, Truth, status_time};
 use crate::protocol::lock_in;
 use crate::run::{Phase, WEBHOOK_FAILED};
-use crate::store::{EndedApply, Plan};
+use crate::store::{EndedApply, Plan, is_edit_lock};
 
 pub const APPLY: &str = "Apply";
 pub const PLAN: &str = "Plan";
@@ -102,7 +102,8 @@ impl Reporter {
                 let locked_at =
                     conditions::find(&self.status.conditions, STATE_LOCKED).map(|it| it.last_transition_time.0);
                 let is_brief = locked_at.is_some_and(|since| self.now < later(since, QUIET_TIME));
-                if is_brief && world.is_routine() && !self.is_deleting && self.is(READY, "True") {
+                let is_harmless = world.is_routine() && !self.is_deleting && self.is(READY, "True");
+                if is_brief && (is_harmless || is_edit_lock(id)) {
                     self.working_quietly(Some(message));
                 } else {
                     self.not_ready(&Problem::retry(LOCK_HELD, message));

@@ -2,6 +2,7 @@
 
 mod anchors;
 mod brackets;
+mod edit;
 mod kubectl;
 #[cfg(test)]
 mod kubectl_tests;
@@ -11,6 +12,7 @@ mod scalar;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use edit::{encode_like, set};
 pub use kubectl::{Problem, Reader, decode};
 
 #[derive(Debug, thiserror::Error)]

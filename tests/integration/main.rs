@@ -4,6 +4,7 @@
 mod support;
 
 mod argo;
+mod cli;
 mod control_plane;
 mod deploy;
 mod dev;

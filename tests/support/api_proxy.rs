@@ -77,7 +77,7 @@ impl ApiProxy {
     pub const REFUSAL: &str = "the test's proxy refuses this write";
 
     /// Stands before the server of `kubeconfig`, and writes a kubeconfig for itself to `proxied`.
-    pub(super) fn start(kubeconfig: &Path, proxied: &Path) -> Self {
+    pub fn start(kubeconfig: &Path, proxied: &Path) -> Self {
         let token = format!("{:x}{:x}", getrandom::u64().unwrap(), getrandom::u64().unwrap());
         block_on(async {
             let (server, authorization) = (connect(kubeconfig).await, format!("Bearer {token}"));

@@ -27,6 +27,9 @@ pub const CANCEL_ANNOTATION: &str = "furrow.dev/cancel";
 /// What to replace or import once, as a list in JSON.
 pub const ONE_OFF_ANNOTATION: &str = "furrow.dev/one-off";
 
+/// With the value of a reconcile request, lets floating provider and module versions move in that plan.
+pub const REPLAN_ANNOTATION: &str = "furrow.dev/replan";
+
 /// With the value `true`, lets a deleted object go without destroying its resources.
 pub const ABANDON_ANNOTATION: &str = "furrow.dev/abandon";
 

@@ -58,7 +58,7 @@ fn full() -> Ledger {
 
 fn version(number: u8) -> Version {
     let stored = Stored { digest: format!("s{number}"), parts: 1 };
-    Version { stored, lineage: "l".into(), serial: number.into(), parent: None, author: None }
+    Version { stored, lineage: "l".into(), serial: number.into(), parent: None, author: None, edit: None }
 }
 
 fn digests<'a>(versions: impl IntoIterator<Item = &'a Version>) -> Vec<String> {

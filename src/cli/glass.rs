@@ -1,0 +1,116 @@
+//! `furrow break-glass`.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, ensure};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use kube::{Api, Client};
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use super::cluster::{Connection, Target};
+use super::interrupt::Interrupts;
+use super::output::{Exit, note};
+use super::wait::Patience;
+use crate::api::BREAK_GLASS_ANNOTATION;
+use crate::run::{MAIN_CONTAINER, pod_name, pod_work_dir};
+use crate::steer::{self, Object, Phase, Right};
+
+/// The marker appears when the module is set up, or that has failed. Its arguments are the folder and the command.
+const ENTER: &str = r#"until [ -e /tmp/.break-glass ]; do sleep 1; done; cd "$1"; shift; exec "$@""#;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "The controller needs --allow-break-the-glass, and you need kubectl. The object runs again afterwards."
+)]
+pub struct Args {
+    /// Only end a session that was left open
+    #[arg(long, conflicts_with = "command")]
+    end: bool,
+    #[command(flatten)]
+    patience: Patience,
+    #[command(flatten)]
+    target: Target,
+    /// What to run in the module's folder, in place of a shell
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let (client, object) = args.target.find().await?;
+    let (name, key) = (object.name(), object.key());
+    ensure!(!object.spec.break_the_glass, "{name} has spec.breakTheGlass: use kubectl exec, and unset that when done");
+    let is_open = object.annotation(BREAK_GLASS_ANNOTATION).is_some();
+    if args.end {
+        ensure!(is_open, "{name} has no session to end");
+        return end(&client, &object).await;
+    }
+    ensure!(!is_open, "{name} has a session already. To end it: {} --end", object.command("break-glass"));
+    object.require_active()?;
+    Right::on("patch", &key).require(&client).await?;
+    Right::core("create", "pods/exec", &key.namespace).require(&client).await?;
+
+    let mut interrupts = Interrupts::catch()?;
+    mark(&client, &object, json!(Timestamp::now())).await?;
+    let session = interrupts.end(session(&args, &client, &object)).await;
+    let ended = match session.as_ref().is_err_and(|error| !error.is::<Exit>()) {
+        true => mark(&client, &object, Value::Null).await,
+        false => end(&client, &object).await,
+    };
+    ended.with_context(|| format!("the session is still open: {} --end", object.command("break-glass")))?;
+    session
+}
+
+async fn session(args: &Args, client: &Client, object: &Object) -> anyhow::Result<()> {
+    // An answer to a request tells a new failure from an old one.
+    let (key, request) = (object.key(), steer::reconcile(client, &object.key()).await?);
+    let has_failed = |now: &Object| {
+        now.status.last_handled_reconcile_at.as_ref() == Some(&request) && now.situation().phase <= Phase::Failed
+    };
+    let now = args.patience.until(client, object, |now| now.is_glass_broken() || has_failed(now)).await?;
+    ensure!(now.is_glass_broken(), "{}", now.situation().headline());
+
+    let pod = Api::<Pod>::namespaced(client.clone(), &key.namespace).get_metadata_opt(&pod_name(&key)).await;
+    if pod.map_err(|error| steer::Error::api("read the runner pod", &error))?.is_none() {
+        ensure!(
+            args.command.is_empty(),
+            "the runner is a process beside the controller, so no command can be run in it"
+        );
+        note!(
+            "The runner is a process beside the controller, and its log names its folder. Press Enter when you are done."
+        );
+        tokio::task::spawn_blocking(|| io::stdin().lines().next()).await?;
+        return Ok(());
+    }
+    note!("{} stands still until you leave. Files that you edit there are thrown away.", key.name);
+    let status = kubectl(args, object).kill_on_drop(true).status().await.context("can't run kubectl")?;
+    match status.code() {
+        Some(0) => Ok(()),
+        code => Err(Exit(code.and_then(|code| code.try_into().ok()).unwrap_or(1)).into()),
+    }
+}
+
+fn kubectl(args: &Args, object: &Object) -> Command {
+    let (key, Connection { context, kubeconfig }) = (object.key(), &args.target.place.connection);
+    let folder = pod_work_dir(&key).join(object.spec.path.as_deref().unwrap_or_default().trim_start_matches('/'));
+    let mut kubectl = Command::new("kubectl");
+    kubectl.args(["exec", "--stdin", "--namespace", &key.namespace, &pod_name(&key), "--container", MAIN_CONTAINER]);
+    kubectl.args((io::stdin().is_terminal() && io::stdout().is_terminal()).then_some("--tty"));
+    kubectl.args(context.iter().flat_map(|context| ["--context", context]));
+    kubectl.args(kubeconfig.iter().flat_map(|file| ["--kubeconfig".as_ref(), file.as_os_str()]));
+    kubectl.args(["--", "sh", "-c", ENTER, "sh"]).arg(folder);
+    kubectl.args(&args.command).args(args.command.is_empty().then_some("sh"));
+    kubectl
+}
+
+async fn end(client: &Client, object: &Object) -> anyhow::Result<()> {
+    mark(client, object, Value::Null).await?;
+    note!("The session has ended, and {} runs again", object.name());
+    Ok(())
+}
+
+async fn mark(client: &Client, object: &Object, value: Value) -> anyhow::Result<()> {
+    steer::patch(client, &object.key(), json!({"metadata": {"annotations": {BREAK_GLASS_ANNOTATION: value}}})).await?;
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! `furrow plan`.
+
+use std::time::{Duration, Instant};
+
+use kube::Client;
+use serde_json::json;
+
+use super::cluster::Target;
+use super::diff;
+use super::output::{Format, Tone, age, paint, say, short_revision};
+use crate::steer::{self, ErrorKind, Object};
+use crate::store::PlanText;
+
+/// The status names a new plan only after it is stored.
+const STATUS_LAG: Duration = Duration::from_secs(10);
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let (client, object) = args.target.find().await?;
+    let (object, plan) = read(&client, object).await?;
+    let mut data = json!(plan);
+    data["hold"] = json!(object.status.plan.hold);
+    if !args.format.print(&data)? {
+        print_with_advice(&object, &plan);
+    }
+    Ok(())
+}
+
+/// Prints the waiting plan, and how to approve it.
+pub async fn show(client: &Client, object: &Object) -> anyhow::Result<()> {
+    let (object, plan) = read(client, object.clone()).await?;
+    print_with_advice(&object, &plan);
+    Ok(())
+}
+
+/// The waiting plan, and the object as it was when it named that plan.
+pub async fn read(client: &Client, mut object: Object) -> steer::Result<(Object, PlanText)> {
+    let began = Instant::now();
+    loop {
+        match steer::waiting_plan(client, &object).await {
+            Err(error) if error.kind == ErrorKind::PlanChanged && began.elapsed() < STATUS_LAG => {}
+            read => return Ok((object, read?)),
+        }
+        tokio::time::sleep(LOOK_EVERY).await;
+        object = steer::find(client, &object.key()).await?;
+    }
+}
+
+/// What a person must not miss comes last, where a long plan doesn't push it out of sight.
+pub fn print(object: &Object, plan: &PlanText) {
+    let (id, revision) = (paint(Tone::Bold, &plan.id), short_revision(&plan.revision));
+    say!("{id} of {}, for {revision}, made {} ago\n", object.key(), age(plan.found_at));
+    match &plan.text {
+        Some(text) => diff::print(text),
+        None => {
+            plan.summary.examples.iter().for_each(|example| say!("  {example}"));
+            say!("\nIts text is not stored. To have it made: {} --wait", object.command("reconcile"));
+        }
+    }
+    let situation = object.situation();
+    say!("\n{}", paint(situation.phase.into(), &situation.message));
+    if plan.destroy {
+        say!("{}", paint(Tone::Bad, "This plan destroys everything that the object has made."));
+    }
+}
+
+fn print_with_advice(object: &Object, plan: &PlanText) {
+    print(object, plan);
+    if object.approvable().is_ok() && !object.approves(&plan.id) {
+        say!("To approve it: {} --plan {}", object.command("approve"), plan.id);
+    }
+}

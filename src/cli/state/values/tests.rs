@@ -1,0 +1,58 @@
+use serde_json::json;
+
+use super::*;
+use crate::store::StateFile;
+
+fn values(attributes: Value, marked: Value, outputs: Value) -> Values {
+    let instance = json!({"attributes": attributes, "sensitive_attributes": marked});
+    let resource = json!({"mode": "managed", "type": "t", "name": "a", "instances": [instance]});
+    let state = json!({"version": 4, "serial": 1, "lineage": "l", "outputs": outputs, "resources": [resource]});
+    Values::of(&Document::parse(&StateFile::parse(state.to_string().into()).unwrap()).unwrap()).unwrap()
+}
+
+fn name(name: &str) -> Value {
+    json!({"type": "get_attr", "value": name})
+}
+
+fn index(key: Value) -> Value {
+    json!({"type": "index", "value": {"value": key, "type": "any"}})
+}
+
+#[test]
+fn what_is_sensitive_is_hidden_wherever_it_shows() {
+    let attributes = json!({
+        "pin": 12, "list": ["open", "b"], "set": ["x", "y"], "map": {"hidden-key": "v"}, "unset": null,
+        "input": {"value": {"k": "in-a-wrapper", "plain": true}, "type": ["object", {}]},
+        "url": "db://in-a-wrapper:from-a-Secret@host/of-an-output", "master_password": "old", "tags": {"a.b": "c"},
+    });
+    let marked = json!([
+        [name("pin")],
+        [name("list"), index(json!(1))],
+        [name("set"), index(json!("y"))],
+        [name("map")],
+        [name("input"), name("k")],
+        [name("unset")],
+    ]);
+    let state = values(attributes, marked, json!({"o": {"value": ["of-an-output"], "type": "x", "sensitive": true}}));
+    let shown = state.show(&[], &Values::mask(&[&state], vec!["from-a-Secret".into()]));
+    let expected = json!([
+        {"address": "t.a", "attributes": {
+            "pin": HIDDEN, "list[0]": "open", "list[1]": HIDDEN, "set": HIDDEN, "map": HIDDEN, "input.k": HIDDEN,
+            "input.plain": true, "url": "db://***:***@host/***", "master_password": HIDDEN, "tags[\"a.b\"]": "c",
+        }},
+        {"address": "outputs", "attributes": {"o": HIDDEN}},
+    ]);
+    assert_eq!(json!(shown), expected);
+}
+
+#[test]
+fn a_difference_shows_that_a_sensitive_value_changed_and_neither_side_of_it() {
+    let old =
+        values(json!({"a": "one", "b": "x", "same": "s", "n": 1}), json!([[name("b")], [name("same")]]), json!({}));
+    let marked = json!([[name("a")], [name("b")], [name("same")]]);
+    let new = values(json!({"a": "two", "b": "y", "same": "s", "n": 2}), marked, json!({}));
+    let hidden = |path| json!({"path": path, "before": HIDDEN, "after": HIDDEN});
+    let attributes = json!([hidden("a"), hidden("b"), {"path": "n", "before": 1, "after": 2}]);
+    let found = old.differences(&new, &Values::mask(&[&old, &new], Vec::new()));
+    assert_eq!(json!(found), json!([{"address": "t.a", "change": "changed", "attributes": attributes}]));
+}

@@ -1,0 +1,80 @@
+//! `--wait`, and the report of what has happened.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use kube::Client;
+
+use super::follow::Follower;
+use super::output::{Exit, Tone, note, paint, say};
+use crate::api::RECONCILE_REQUEST_ANNOTATION;
+use crate::duration;
+use crate::steer::{self, Advice, Object, Phase};
+
+#[derive(clap::Args)]
+pub struct Patience {
+    /// How long to wait for each object, which then goes on by itself; 0 is no limit
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration::parse)]
+    pub timeout: Duration,
+}
+
+#[derive(clap::Args)]
+pub struct Wait {
+    /// Wait, and report what happened
+    #[arg(short, long)]
+    pub wait: bool,
+    #[command(flatten)]
+    pub patience: Patience,
+}
+
+impl Wait {
+    /// For after a change that the controller doesn't watch for. It looks again by itself, only later.
+    pub async fn wake(&self, client: &Client, object: &Object) -> anyhow::Result<()> {
+        match steer::reconcile(client, &object.key()).await {
+            request if self.wait => report(object.name(), &self.patience.answer(client, object, &request?).await?),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Patience {
+    /// Gives the object once `request` is answered, and all that comes by itself has come.
+    pub async fn answer(&self, client: &Client, object: &Object, request: &str) -> anyhow::Result<Object> {
+        let is_answered = |now: &Object| {
+            // Someone else's later request may have taken this one's place.
+            let latest = now.annotation(RECONCILE_REQUEST_ANNOTATION);
+            let handled = now.status.last_handled_reconcile_at.as_deref();
+            (handled == Some(request) || handled == latest) && now.is_settled()
+        };
+        self.until(client, object, is_answered).await
+    }
+
+    /// Fails if the object is deleted first.
+    pub async fn until(
+        &self,
+        client: &Client,
+        object: &Object,
+        has_ended: impl FnMut(&Object) -> bool,
+    ) -> anyhow::Result<Object> {
+        let last = Follower::new(client, object).until(self.timeout, has_ended).await?;
+        last.with_context(|| format!("{} was deleted meanwhile", object.name()))
+    }
+}
+
+/// Says where the object stands. Fails if it has failed, but not for a plan that waits.
+pub fn report(title: &str, object: &Object) -> anyhow::Result<()> {
+    let situation = object.situation();
+    let mut lines = vec![format!("{title}: {}: {}", paint(situation.phase.into(), situation.phase), situation.message)];
+    lines.extend(situation.advice.iter().map(advice));
+    if situation.phase <= Phase::Locked || situation.phase == Phase::Suspended {
+        note!("{}", lines.join("\n"));
+        return Err(Exit(1).into());
+    }
+    say!("{}", lines.join("\n"));
+    Ok(())
+}
+
+pub fn advice(Advice { text, command }: &Advice) -> String {
+    let command = command.as_ref().map(|command| format!(": {}", paint(Tone::Bold, command)));
+    format!("  {text}{}", command.unwrap_or_default())
+}

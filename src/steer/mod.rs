@@ -1,0 +1,19 @@
+//! What the command line and the console do to Terraform objects, with the user's own rights.
+
+mod actions;
+mod advice;
+mod error;
+mod find;
+mod object;
+mod rights;
+mod situation;
+mod stored;
+
+pub use actions::{FIELD_MANAGER, approve, patch, reconcile, replan, resume, suspend};
+pub use advice::Advice;
+pub use error::{Error, ErrorKind, Result};
+pub use find::{api, find, find_raw, list, list_raw, nearest, until};
+pub use object::Object;
+pub use rights::{Right, username};
+pub use situation::{Phase, Situation};
+pub use stored::{drift, open, state_versions, waiting_plan};

@@ -1,0 +1,74 @@
+//! A person's change to a state. It is written in the steps of any other, so the controller mends one that is cut short.
+
+use super::ledger::{Ledger, Version};
+use super::parts::Packed;
+use super::{FAILED, Place, StateFile, Store};
+use crate::conditions::Problem;
+use crate::text;
+
+const LONGEST_NOTE: usize = 300;
+
+pub struct Edit<'a> {
+    /// The digest of the state that the person was shown.
+    pub replaces: Option<&'a str>,
+    pub state: &'a StateFile,
+    pub place: &'a Place,
+    pub who: &'a str,
+    /// Such as `state rm aws_vpc.main`.
+    pub what: &'a str,
+}
+
+impl Store {
+    /// Makes the edit's state the current one, under the lock. The one that it replaces is kept.
+    pub async fn edit_state(&self, edit: &Edit<'_>) -> Result<(), Problem> {
+        let note = text::cut(format!("{}: {}", edit.who, edit.what), LONGEST_NOTE);
+        self.locked_for_edit(edit.who, &note, self.write_edit(edit, &note)).await
+    }
+
+    async fn write_edit(&self, edit: &Edit<'_>, note: &str) -> Result<(), Problem> {
+        let moved = || Problem::retry(FAILED, "the state has changed meanwhile, so it is left as it is: try again");
+        let ledger = self.read_ledger().await?;
+        if ledger.unfinished_write && ledger.apply.is_none() {
+            self.mend_state(&ledger).await?;
+        }
+        let found = self.read_state_if_whole().await?;
+        if found.as_ref().map(|found| found.digest.as_str()) != edit.replaces {
+            return Err(moved());
+        }
+        // The ledger may not have heard of it yet, or may doubt it.
+        let replaced = match &found {
+            Some(found) => Some(self.write_version(found, &Packed::new(&found.bytes), None).await?),
+            None => None,
+        };
+        let packed = Packed::new(&edit.state.bytes);
+        let version = Version { edit: Some(note.to_owned()), ..self.write_version(edit.state, &packed, None).await? };
+        if !self.update_ledger(|ledger| ledger.take_edit(edit, replaced.as_ref(), &version)).await? {
+            return Err(moved());
+        }
+        self.publish(&packed).await.map_err(|Problem { message, .. }| {
+            Problem::retry(
+                FAILED,
+                format!("the new state is recorded, and the controller will finish writing it: {message}"),
+            )
+        })
+    }
+}
+
+impl Ledger {
+    /// One write, so that no crash leaves a doubted state recorded as the right one.
+    fn take_edit(&mut self, edit: &Edit<'_>, replaced: Option<&Version>, version: &Version) -> bool {
+        if self.apply.is_some() || self.place.as_ref().is_some_and(|place| !place.is_same_state(edit.place)) {
+            return false;
+        }
+        let is_known = self.kept_states().any(|kept| kept.lineage == version.lineage);
+        self.is_inherited |= edit.state.view.has_resources && !is_known;
+        self.place.get_or_insert_with(|| edit.place.clone());
+        for next in replaced.into_iter().chain([version]) {
+            self.discarding(|ledger| ledger.advance_state(Some(next.clone())));
+        }
+        self.withdraw_plan();
+        // What the next plan finds comes of the edit, and is no drift.
+        (self.unfinished_write, self.settled) = (true, None);
+        true
+    }
+}

@@ -1,0 +1,10 @@
+//! The commands that people use.
+
+mod approval;
+mod habits;
+mod installation;
+mod objects;
+mod state;
+mod state_faults;
+mod terminal;
+pub mod user;
