@@ -24,7 +24,6 @@ mod object_key;
 mod outbound;
 mod plan_text;
 mod policy;
-#[allow(dead_code, reason = "the commands that read runs come next")]
 mod protocol;
 mod providers;
 mod referenced;
@@ -36,7 +35,6 @@ mod shard;
 mod size;
 mod source;
 mod steer;
-#[allow(dead_code, unused_imports, reason = "the commands that read runs come next")]
 mod store;
 mod terraform;
 mod text;

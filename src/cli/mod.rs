@@ -3,6 +3,7 @@
 mod activity;
 mod approve;
 mod backup;
+mod cancel;
 mod check;
 mod cluster;
 pub mod completion;
@@ -13,12 +14,16 @@ mod diff;
 mod drift;
 mod encryption;
 mod follow;
+mod freeze;
 mod get;
 mod glass;
+mod history;
 mod interrupt;
 pub mod invocation;
+mod logs;
 mod manifest;
 mod migrate;
+mod one_off;
 pub mod output;
 mod plan;
 mod prompt;
@@ -47,6 +52,20 @@ pub enum Command {
     Plan(plan::Args),
     /// Show the plan that waits, approve it, and follow its apply
     Approve(approve::Args),
+    /// List an object's past runs
+    History(history::Args),
+    /// Print a run's log, or follow it
+    Logs(logs::Args),
+    /// Stop the run in progress, and hold the next plan
+    Cancel(cancel::Args),
+    /// Let no apply begin, while checks and alerts go on
+    Freeze(freeze::Args),
+    /// Undo freeze
+    Thaw(freeze::Extent),
+    /// Ask for a one-off plan that replaces a resource
+    Replace(one_off::Args),
+    /// Ask for a one-off plan that imports a resource
+    Import(one_off::ImportArgs),
     /// Ask for a plan now
     Reconcile(reconcile::Args),
     /// Ask for a plan in which providers and modules may move to newer versions
@@ -88,6 +107,13 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
         Command::Drift(args) => drift::run(args).await,
         Command::Plan(args) => plan::run(args).await,
         Command::Approve(args) => approve::run(args).await,
+        Command::History(args) => history::run(args).await,
+        Command::Logs(args) => logs::run(args).await,
+        Command::Cancel(args) => cancel::run(args).await,
+        Command::Freeze(args) => freeze::freeze(args).await,
+        Command::Thaw(args) => freeze::thaw(args).await,
+        Command::Replace(args) => one_off::replace(args).await,
+        Command::Import(args) => one_off::import(args).await,
         Command::Reconcile(args) => reconcile::run(args, reconcile::Kind::Reconcile).await,
         Command::Replan(args) => reconcile::run(args, reconcile::Kind::Replan).await,
         Command::Suspend(args) => suspend::suspend(args).await,

@@ -20,15 +20,27 @@ const ATTEMPTS: usize = 10;
 /// Approves the plan `id`, if that is the one that waits. The annotation leaves `auto` on, and no sync undoes it.
 pub async fn approve(client: &Client, key: &ObjectKey, id: &str) -> Result<Object> {
     let user = username(client).await;
-    for _ in 0..ATTEMPTS {
-        let object = find(client, key).await?;
+    let sign = |object: &Object| {
         let id = object.approvable_as(id)?;
         let signature = user.as_ref().map(|user| format!("{id} {user}"));
-        let annotations = json!({APPROVE_ANNOTATION: id, APPROVER_ANNOTATION: signature});
-        let metadata = json!({"resourceVersion": object.metadata.resource_version, "annotations": annotations});
+        Ok(json!({APPROVE_ANNOTATION: id, APPROVER_ANNOTATION: signature}))
+    };
+    annotate(client, key, &format!("approve the plan of {key}"), sign).await
+}
+
+/// Writes the annotations that `change` gives, unless the object has changed since `change` saw it.
+pub(super) async fn annotate(
+    client: &Client,
+    key: &ObjectKey,
+    attempt: &str,
+    mut change: impl FnMut(&Object) -> Result<Value>,
+) -> Result<Object> {
+    for _ in 0..ATTEMPTS {
+        let object = find(client, key).await?;
+        let metadata = json!({"resourceVersion": object.metadata.resource_version, "annotations": change(&object)?});
         match send(client, key, json!({"metadata": metadata})).await {
             Err(error) if api_error::is_conflict(&error) => {}
-            sent => return sent.map_err(|error| Error::api(&format!("approve the plan of {key}"), &error)),
+            sent => return sent.map_err(|error| Error::api(attempt, &error)),
         }
     }
     Err(Error::new(ErrorKind::Refused, format!("{key} keeps changing: try again")))

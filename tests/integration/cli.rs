@@ -4,6 +4,7 @@ mod approval;
 mod habits;
 mod installation;
 mod objects;
+mod operating;
 mod state;
 mod state_faults;
 mod terminal;

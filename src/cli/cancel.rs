@@ -1,0 +1,54 @@
+//! `furrow cancel`.
+
+use super::cluster::Target;
+use super::follow::Follower;
+use super::output::{Tone, paint, say};
+use super::wait::Patience;
+use crate::api::CANCEL_ANNOTATION;
+use crate::protocol::CANCELLED;
+use crate::steer::{self, Object};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Don't wait for the run to stop
+    #[arg(long, conflicts_with = "timeout")]
+    no_wait: bool,
+    #[command(flatten)]
+    patience: Patience,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let (client, object) = args.target.find().await?;
+    let object = steer::cancel(&client, &object.key()).await?;
+    say!("Asked {} to stop", object.name());
+    if args.no_wait {
+        return Ok(());
+    }
+    let is_served = |now: &Object| now.annotation(CANCEL_ANNOTATION).is_none();
+    match Follower::new(&client, &object).until(args.patience.timeout, is_served).await? {
+        Some(now) => {
+            say!("{}\nThe next plan is held. To see it: {} --wait", outcome(&object, &now), now.command("reconcile"))
+        }
+        None => say!("{}", paint(Tone::Warn, format!("{} was deleted before it could be stopped", object.name()))),
+    }
+    Ok(())
+}
+
+fn outcome(before: &Object, now: &Object) -> String {
+    let (plan, apply) = (&now.status.plan, now.condition("Apply"));
+    let failure = apply.filter(|it| it.status == "False" && apply != before.condition("Apply"));
+    let is_interrupted = plan.hold.as_ref().is_some_and(|hold| hold.reason == "ApplyInterrupted");
+    match (failure, &plan.last_applied) {
+        (Some(_), _) if is_interrupted => paint(Tone::Bad, "The apply ended without a final state."),
+        (Some(failure), _) if failure.message.contains(CANCELLED) => {
+            "The apply has stopped, and its state is stored.".into()
+        }
+        (Some(_), _) => paint(Tone::Warn, "The apply failed before it could be stopped."),
+        (None, Some(id)) if plan.last_applied != before.status.plan.last_applied => {
+            paint(Tone::Warn, format!("{id} was applied before it could be stopped."))
+        }
+        (None, _) => "Nothing was applied.".into(),
+    }
+}

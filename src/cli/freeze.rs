@@ -1,0 +1,117 @@
+//! `furrow freeze` and `furrow thaw`.
+
+use std::time::Duration;
+
+use anyhow::{bail, ensure};
+use jiff::Timestamp;
+use kube::Client;
+
+use super::cluster::Place;
+use super::completion;
+use super::output::{Tone, paint, say};
+use crate::duration;
+use crate::freeze::Scope;
+use crate::object_key::ObjectKey;
+use crate::steer;
+
+#[derive(clap::Args)]
+pub struct Extent {
+    /// Terraform objects
+    #[arg(value_name = "NAME", conflicts_with_all = ["all", "all_namespaces"], add = completion::objects())]
+    names: Vec<String>,
+    /// The namespace, with the objects that are made in it later
+    #[arg(long)]
+    all: bool,
+    /// The whole cluster
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    all_namespaces: bool,
+    #[command(flatten)]
+    place: Place,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// End it after this long, such as 2h
+    #[arg(long = "for", value_name = "DURATION", value_parser = duration::parse)]
+    length: Option<Duration>,
+    /// Why, for the status of each object that waits
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    #[command(flatten)]
+    extent: Extent,
+}
+
+impl Extent {
+    async fn connect(&self) -> anyhow::Result<(Client, Vec<Scope>)> {
+        // A name from an unset variable must not come to mean the namespace.
+        let is_named = self.all || self.all_namespaces || !self.names.is_empty();
+        ensure!(is_named, "name an object, or add --all for the namespace or -A for the cluster");
+        let (client, namespace) = self.place.connect().await?;
+        let scopes = match (self.all_namespaces, self.all) {
+            (true, _) => vec![Scope::Cluster],
+            (_, true) => vec![Scope::Namespace(namespace)],
+            _ => self.names.iter().map(|name| Scope::Object(ObjectKey::new(&namespace, name))).collect(),
+        };
+        Ok((client, scopes))
+    }
+}
+
+pub async fn freeze(args: Args) -> anyhow::Result<()> {
+    ensure!(args.length.is_none_or(|length| length.as_secs() > 0), "--for must be a second at least");
+    let (client, scopes) = args.extent.connect().await?;
+    for scope in &scopes {
+        require_object(&client, scope).await?;
+    }
+    let until = args.length.map(|length| Timestamp::from_second((Timestamp::now() + length).as_second() + 1));
+    let until = until.transpose()?;
+    for scope in &scopes {
+        let frozen = steer::freeze(&client, scope, until, args.reason.as_deref()).await?;
+        say!("No apply begins now: {}", frozen.explain());
+    }
+    // Whoever may not list them has still frozen them.
+    let objects = steer::list(&client, scopes.first().and_then(Scope::namespace), None).await.unwrap_or_default();
+    for object in objects.iter().filter(|object| object.is_applying()) {
+        if scopes.iter().any(|scope| scope.covers(&Scope::Object(object.key()))) {
+            let warning = format!("The apply of {} has begun, and goes on.", object.key());
+            say!("{} To stop it: {}", paint(Tone::Warn, warning), object.command("cancel"));
+        }
+    }
+    Ok(())
+}
+
+pub async fn thaw(extent: Extent) -> anyhow::Result<()> {
+    let (client, scopes) = extent.connect().await?;
+    let mut freezes = Vec::new();
+    for scope in &scopes {
+        let own = steer::freezes_of(&client, scope).await?;
+        if own.is_empty() {
+            require_object(&client, scope).await?;
+            match steer::freezes_around(&client, scope).await.first() {
+                Some(other) => bail!("{scope} has no freeze of its own, but {}", other.explain()),
+                None => bail!("{scope} has no freeze of its own"),
+            }
+        }
+        freezes.push(own);
+    }
+    let mut others = Vec::new();
+    for (scope, own) in scopes.iter().zip(freezes) {
+        for frozen in &own {
+            steer::thaw(&client, frozen).await?;
+        }
+        say!("Thawed {scope}");
+        for other in steer::freezes_around(&client, scope).await {
+            if !others.contains(&other) {
+                others.push(other);
+            }
+        }
+    }
+    others.iter().for_each(|other| say!("{} {}", paint(Tone::Warn, "But"), other.explain()));
+    Ok(())
+}
+
+async fn require_object(client: &Client, scope: &Scope) -> steer::Result<()> {
+    match scope {
+        Scope::Object(key) => steer::find(client, key).await.map(drop),
+        Scope::Namespace(_) | Scope::Cluster => Ok(()),
+    }
+}
