@@ -2,6 +2,7 @@ TOOLS := $(abspath $(or $(FURROW_TOOLS),.tools))
 BIN := $(TOOLS)/bin
 FURROW := $(or $(CARGO_TARGET_DIR),target)/debug/furrow
 SHELL_SCRIPTS := .ci/run $(shell find scripts examples -name '*.sh')
+JAVASCRIPT := src/console/page scripts/screenshot scripts/tools/javascript/*.cjs tests/support/*.cjs
 CLIPPY := cargo clippy --locked --all-targets -- -D warnings
 
 # For `make image`.
@@ -10,7 +11,7 @@ BUILDER ?= docker
 BUILD_ARGS ?=
 
 .NOTPARALLEL:
-.PHONY: demo test test-rootless test-pods chaos bench lint manifests image tools-demo tools-test tools-bench
+.PHONY: demo test test-rootless test-pods chaos bench lint screenshot manifests image tools-demo tools-test tools-bench
 
 # A local control plane with the controller and an example. Needs no root.
 demo: tools-demo
@@ -39,6 +40,14 @@ lint: tools-test
 	'$(BIN)/ruff' format --no-cache --check scripts
 	'$(BIN)/ruff' check --no-cache scripts
 	'$(BIN)/mypy' --strict --ignore-missing-imports --cache-dir /dev/null scripts
+	'$(BIN)/prettier' --print-width 120 --log-level warn --check $(JAVASCRIPT)
+	'$(BIN)/eslint' --config scripts/tools/javascript/eslint.config.cjs $(JAVASCRIPT)
+	'$(BIN)/tsc' --project scripts/tools/javascript
+
+# The pictures of the console in the README and docs/console.md.
+screenshot: tools-test
+	cargo build --locked --bin furrow
+	PATH='$(BIN)':"$$PATH" furrow-node scripts/screenshot/take.cjs '$(FURROW)' '$(TOOLS)' docs
 
 # The chart's CRDs and deploy/install.yaml.
 manifests: tools-test

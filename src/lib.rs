@@ -9,6 +9,7 @@ mod argo;
 mod cli;
 mod commands;
 mod conditions;
+mod console;
 mod daemon;
 mod dev;
 mod digest;

@@ -4,6 +4,7 @@
 mod support;
 
 mod bare;
+mod console;
 mod counts;
 mod fleet;
 mod growth;
@@ -20,7 +21,7 @@ mod watch;
 use std::env;
 use std::process::ExitCode;
 
-const PARTS: [(&str, fn()); 9] = [
+const PARTS: [(&str, fn()); 10] = [
     ("aws", latency::aws),
     ("small", latency::small),
     ("counts", counts::one_object),
@@ -30,6 +31,7 @@ const PARTS: [(&str, fn()); 9] = [
     ("fairness", queue::fairness),
     ("drain", queue::drain),
     ("growth", growth::measure),
+    ("console", console::measure),
 ];
 
 fn main() -> ExitCode {

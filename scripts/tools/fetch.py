@@ -2,8 +2,10 @@
 """Fetch the programs that furrow's demo and tests run, at pinned versions.
 
 They come from conda-forge, through py-rattler, so neither conda nor root is
-needed, and nothing is written outside DIR. conda-forge lacks alertmanager and
-promtool: they are those on the PATH, or else the system's apt packages, unpacked.
+needed, and nothing is written outside DIR. conda-forge lacks alertmanager,
+promtool and Chromium: they are those on the PATH, or else the system's apt
+packages, unpacked. What checks the console's page comes from npm.
+The JavaScript checkers come from npm, as javascript/package-lock.json pins them.
 
     DIR/bin/        the programs
     DIR/providers/  a filesystem mirror of providers
@@ -16,9 +18,12 @@ import argparse
 import asyncio
 import contextlib
 import fcntl
+import hashlib
+import html
 import importlib.util
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -36,6 +41,7 @@ KUBERNETES = "1.34.3"
 PUBLISHED_BEFORE = "2026-12-24T00:00:00+00:00"
 # OpenTofu and Terraform each look for `hashicorp/NAME` under their own host.
 PROVIDER_HOSTS = ("registry.opentofu.org", "registry.terraform.io")
+NPM_FILES = ("javascript/package.json", "javascript/package-lock.json")
 
 
 @dataclass(frozen=True)
@@ -49,34 +55,49 @@ class Group:
     mirror: str = "providers"
     # Each adds to the prefix, given a scratch folder, what conda-forge lacks.
     additions: tuple[Callable[[Path, Path], None], ...] = ()
+    # Files beside this script that pin what the additions fetch.
+    lock_files: tuple[str, ...] = ()
 
 
 class FetchError(Exception):
     """A failure whose message tells a person what to do."""
 
 
-def run(command: list[str], folder: Path) -> None:
+def run(command: list[str], folder: Path) -> str:
     done = subprocess.run(
         command, cwd=folder, capture_output=True, text=True, check=False
     )
     if done.returncode != 0:
         raise FetchError(f"{shlex.join(command)} failed:\n{done.stderr.strip()}")
+    return done.stdout
 
 
-def unpack_apt_package(name: str, scratch: Path) -> Path:
+def unpack_apt_packages(
+    names: tuple[str, ...], scratch: Path, with_dependencies: bool = False
+) -> Path:
     """With an index of its own if the system's won't do, so that it needs no root."""
-    folder = scratch / name
+    folder = scratch / names[0]
     (folder / "lists" / "partial").mkdir(parents=True)
+
+    def download(apt: list[str]) -> None:
+        wanted = set(names)
+        if with_dependencies:  # Those that the system lacks.
+            rehearsal = [*apt, "install", "--simulate", "--no-install-recommends"]
+            steps = run([*rehearsal, *names], folder)
+            wanted.update(re.findall(r"^Inst (\S+)", steps, re.MULTILINE))
+        run([*apt, "download", *wanted], folder)
+
     try:
-        run(["apt-get", "download", name], folder)
+        download(["apt-get"])
     except FetchError:
         apt = ["apt-get", f"-oDir::State::Lists={folder}/lists"]
         apt += [f"-oDir::Cache={folder}"]
         # A source that is out of reach matters only if the download then fails.
         with contextlib.suppress(FetchError):
             run([*apt, "update"], folder)
-        run([*apt, "download", name], folder)
-    run(["dpkg-deb", "--extract", str(next(folder.glob("*.deb"))), "files"], folder)
+        download(apt)
+    for package in folder.glob("*.deb"):
+        run(["dpkg-deb", "--extract", str(package), "files"], folder)
     return folder / "files"
 
 
@@ -93,9 +114,9 @@ def link_from_path(program: Path, *other_names: str) -> bool:
 def add_promtool(prefix: Path, scratch: Path) -> None:
     program = prefix / "bin" / "promtool"
     if not link_from_path(program):
-        files = unpack_apt_package("prometheus", scratch)
+        files = unpack_apt_packages(("prometheus",), scratch)
         if not (files / "usr/bin/promtool").exists():  # Later releases split it off.
-            files = unpack_apt_package("promtool", scratch)
+            files = unpack_apt_packages(("promtool",), scratch)
         shutil.move(files / "usr/bin/promtool", program)
 
 
@@ -103,7 +124,7 @@ def add_alertmanager(prefix: Path, scratch: Path) -> None:
     program = prefix / "bin" / "alertmanager"
     if link_from_path(program, "prometheus-alertmanager"):
         return
-    files = unpack_apt_package("prometheus-alertmanager", scratch)
+    files = unpack_apt_packages(("prometheus-alertmanager",), scratch)
     home = prefix / "alertmanager"
     shutil.move(files / "usr/share/prometheus", home)
     # Debian's build reads its templates from a fixed folder. A path of the same
@@ -116,6 +137,41 @@ def add_alertmanager(prefix: Path, scratch: Path) -> None:
     program.write_text(f'#!/bin/sh\nexec {folder}/server "$@" 9<{folder}\n')
     for file in (home / "server", program):
         file.chmod(0o755)
+
+
+def add_chromium(prefix: Path, scratch: Path) -> None:
+    program = prefix / "bin" / "chromium"
+    if link_from_path(program, "chromium-headless-shell", "google-chrome"):
+        return
+    names = ("chromium-headless-shell", "fonts-inter", "fonts-jetbrains-mono")
+    home = prefix / "chromium"
+    shutil.move(unpack_apt_packages(names, scratch, with_dependencies=True), home)
+    fonts = f"<dir>{html.escape(str(home))}/usr/share/fonts</dir>"
+    cache = '<cachedir prefix="xdg">fontconfig</cachedir>'
+    (home / "fonts.conf").write_text(f"<fontconfig>{fonts}{cache}</fontconfig>\n")
+    folders = {str(library.parent) for library in home.rglob("lib*.so*")}
+    settings = [f"LD_LIBRARY_PATH={':'.join(sorted(folders))}"]
+    settings += [f"FONTCONFIG_FILE={home}/fonts.conf"]
+    write_launcher(program, settings, home / "usr/lib/chromium" / names[0])
+
+
+def write_launcher(program: Path, settings: list[str], *command: Path) -> None:
+    line = shlex.join(["env", *settings, *map(str, command)])
+    program.write_text(f'#!/bin/sh\nexec {line} "$@"\n')
+    program.chmod(0o755)
+
+
+def add_npm_packages(prefix: Path, scratch: Path) -> None:
+    for name in NPM_FILES:
+        shutil.copy(Path(__file__).parent / name, prefix)
+    node, modules = prefix / "bin" / "node", prefix / "node_modules"
+    npm = [str(node), str(prefix / "bin" / "npm"), "ci", "--cache", f"{scratch}/npm"]
+    run([*npm, "--ignore-scripts", "--no-audit", "--no-fund"], prefix)
+    # With this node, and with these packages in reach of `require` in any folder.
+    settings = [f"NODE_PATH={modules}"]
+    write_launcher(prefix / "bin" / "furrow-node", settings, node)
+    for script in (modules / ".bin").iterdir():
+        write_launcher(prefix / "bin" / script.name, settings, node, script)
 
 
 # In a mirror of its own, or the tests would take this larger version.
@@ -187,7 +243,15 @@ MONITORING = Group(
 )
 # The dialect of Argo CD's scripts.
 LUA = Group(name="lua", packages=("lua==5.1.5",), programs=("lua",))
-SETS = {"demo": (DEMO,), "test": (DEMO, TEST, TERRAFORM, MONITORING, LUA)}
+# For the console's page: they check it, and drive it in a browser.
+JAVASCRIPT = Group(
+    name="javascript",
+    packages=("nodejs==24.16.0",),
+    programs=("chromium", "eslint", "furrow-node", "prettier", "tsc"),
+    additions=(add_npm_packages, add_chromium),
+    lock_files=NPM_FILES,
+)
+SETS = {"demo": (DEMO,), "test": (DEMO, TEST, TERRAFORM, MONITORING, LUA, JAVASCRIPT)}
 SETS["bench"] = (*SETS["test"], BENCH)
 
 
@@ -285,8 +349,10 @@ def stamp_path(group: Group, root: Path) -> Path:
 
 
 def stamp(group: Group, root: Path) -> str:
+    locks = ((Path(__file__).parent / name).read_bytes() for name in group.lock_files)
+    pins = [*group.packages, *(hashlib.sha256(lock).hexdigest() for lock in locks)]
     # Packages have their prefix written into them, so a moved DIR is stale too.
-    return json.dumps([str(root), PUBLISHED_BEFORE, group.packages, group.programs])
+    return json.dumps([str(root), PUBLISHED_BEFORE, pins, group.programs])
 
 
 def is_complete(group: Group, root: Path) -> bool:

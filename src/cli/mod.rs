@@ -35,6 +35,7 @@ mod suspend;
 mod sync;
 mod table;
 mod tree;
+mod ui;
 mod unlock;
 mod wait;
 
@@ -85,6 +86,8 @@ pub enum Command {
     /// Pause an object, and open a shell in its runner
     #[command(aliases = ["break-the-glass", "bg", "btg"])]
     BreakGlass(glass::Args),
+    /// Serve the web console on this machine
+    Ui(ui::Args),
     /// Look the installation over, and say how to mend it
     Check(check::Args),
     /// Say what a takeover from tofu-controller would change, or make it
@@ -123,6 +126,7 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
         Command::State(args) => state::run(args).await,
         Command::ForceUnlock(args) => unlock::run(args).await,
         Command::BreakGlass(args) => glass::run(args).await,
+        Command::Ui(args) => ui::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Migrate(args) => migrate::run(args).await,
         Command::Backup(args) => backup::run(args).await,

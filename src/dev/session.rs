@@ -10,6 +10,7 @@ use super::progress::Progress;
 use super::servers::Servers;
 use super::tools::{Need, Tools};
 use super::{Options, control_plane, controller, git_server, repository, say, tour};
+use crate::console::{Cluster, Console, Scope};
 
 /// Runs until it is ended from outside, or something fails.
 pub async fn run(options: Options) -> Result<Infallible> {
@@ -49,8 +50,13 @@ async fn serve_demo(folder: &Folder, tools: &Tools, servers: &Servers) -> Result
     say(format!("Applying the examples {NO_CLOUD} and {MANUAL_APPROVAL} from {url}"))?;
     examples::apply(&client, &url).await?;
 
+    let cluster = Cluster { name: "furrow-dev".into(), flags: Vec::new() };
+    let console = Console::open(client.clone(), cluster, Scope::default(), 0).await?;
+    let console_url = console.url()?;
+    tokio::spawn(console.serve());
+
     let mut progress = Progress::watch(client);
     let plan = progress.until_examples_settle().await?;
-    say(tour::text(folder, tools, &plan))?;
+    say(tour::text(folder, tools, &plan, &console_url))?;
     progress.follow().await
 }

@@ -7,7 +7,7 @@ use super::examples::{CHECK_INTERVAL, MANUAL_APPROVAL, NO_CLOUD};
 use super::folder::Folder;
 use super::tools::Tools;
 
-pub fn text(folder: &Folder, tools: &Tools, plan: &str) -> String {
+pub fn text(folder: &Folder, tools: &Tools, plan: &str, console: &str) -> String {
     // Relative to the clone, so that lines stay short.
     let beside = |path: &Path| quote(&Path::new("..").join(path.strip_prefix(folder.root()).unwrap_or(path)));
     let greeting = beside(&folder.files().join("greeting.txt"));
@@ -18,6 +18,9 @@ pub fn text(folder: &Folder, tools: &Tools, plan: &str) -> String {
     format!(
         "
 furrow is running: {NO_CLOUD} is applied, and {MANUAL_APPROVAL} has a plan that waits.
+
+Open the console in a browser:
+    {console}
 
 Set up another terminal:
     cd {clone}

@@ -5,6 +5,7 @@ mod support;
 
 mod argo;
 mod cli;
+mod console;
 mod control_plane;
 mod deploy;
 mod dev;

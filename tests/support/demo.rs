@@ -65,6 +65,11 @@ impl Demo {
         commands.join("\n")
     }
 
+    #[track_caller]
+    pub fn console_url(&self) -> String {
+        self.commands("Open the console")
+    }
+
     /// The examples' namespace. Dropping it deletes them.
     pub fn namespace(&self) -> Namespace {
         let kubeconfig = self.type_in(r#"printf %s "$KUBECONFIG""#);

@@ -10,7 +10,9 @@
 #![allow(dead_code, unused_imports)]
 
 mod api_proxy;
+mod browser;
 mod cluster;
+mod console;
 mod controller;
 mod demo;
 mod git;
@@ -30,7 +32,9 @@ mod wait;
 mod web;
 
 pub use api_proxy::{Aim, ApiProxy, Fault, Tally};
+pub use browser::Browser;
 pub use cluster::Cluster;
+pub use console::Console;
 pub use controller::Controller;
 pub use demo::Demo;
 pub use git::Repo;

@@ -1,0 +1,42 @@
+// Requests to the server that served this page.
+
+// Not a cookie: a browser sends those to every port of this machine.
+const TOKEN = "furrow.token";
+
+export class Refusal extends Error {
+  /** @param {string} kind @param {string} message */
+  constructor(kind, message) {
+    super(message);
+    this.kind = kind;
+  }
+}
+
+/** Takes the token out of the address, if it is there. */
+export function takeToken() {
+  const token = /^#token=(\w+)$/.exec(location.hash)?.[1];
+  if (!token) return;
+  localStorage.setItem(TOKEN, token);
+  history.replaceState(null, "", "#/");
+}
+
+/**
+ * @param {string} path
+ * @param {object} [body] makes it a POST
+ * @returns {Promise<any>}
+ */
+export async function ask(path, body) {
+  const headers = { authorization: `Bearer ${localStorage.getItem(TOKEN)}`, "content-type": "application/json" };
+  const request = { headers, method: body ? "POST" : "GET", body: JSON.stringify(body) };
+  const response = await fetch(`/api/${path}`, request).catch(() => {
+    throw new Refusal("Stopped", "furrow ui does not answer");
+  });
+  const answer = await response.json().catch(() => undefined);
+  if (response.ok && answer !== undefined) return answer;
+  throw new Refusal(answer?.kind ?? "Refused", answer?.message ?? `furrow ui answered ${response.status}`);
+}
+
+/** Anything else that was thrown is a bug, and is thrown on. @param {unknown} error */
+export function asRefusal(error) {
+  if (error instanceof Refusal) return error;
+  throw error;
+}

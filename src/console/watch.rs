@@ -1,0 +1,74 @@
+//! Which objects the console shows, and the one watch that keeps the board equal to them.
+
+use std::collections::HashSet;
+use std::convert::Infallible;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::StreamExt;
+use kube::Client;
+use kube::api::ListParams;
+use kube::runtime::watcher::{self, Event, watcher};
+use serde::Serialize;
+
+use super::board::Board;
+use super::views::Row;
+use crate::object_key::ObjectKey;
+use crate::steer::{self, Error, Right};
+
+const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Default, Serialize)]
+pub struct Scope {
+    /// `None` for all of them.
+    pub namespace: Option<String>,
+    pub selector: Option<String>,
+}
+
+impl Scope {
+    /// Fails unless the kind is there, and the user may follow these objects.
+    pub async fn check(&self, client: &Client) -> steer::Result<()> {
+        let namespace = self.namespace.as_deref();
+        for verb in ["list", "watch"] {
+            Right { name: None, namespace, ..Right::on(verb, &ObjectKey::new("", "")) }.require(client).await?;
+        }
+        let params = ListParams { label_selector: self.selector.clone(), ..ListParams::default().limit(1) };
+        let listed = steer::api(client, namespace).list_metadata(&params).await;
+        listed.map(drop).map_err(|error| Error::api_of_kind("list the Terraform objects", &error))
+    }
+
+    pub(super) async fn mirror(&self, client: &Client, board: &Board) -> Infallible {
+        loop {
+            // A new watcher begins with a list, whose end shows that the trouble is over.
+            if let Some(error) = self.follow(client, board).await {
+                board.set_trouble(Error::api_of_kind("follow the Terraform objects", &error).message);
+            }
+            tokio::time::sleep(PAUSE_AFTER_ERROR).await;
+        }
+    }
+
+    /// Until the API server can't be asked.
+    async fn follow(&self, client: &Client, board: &Board) -> Option<kube::Error> {
+        let config = watcher::Config { label_selector: self.selector.clone(), ..watcher::Config::default() };
+        let mut events = pin!(watcher(steer::api(client, self.namespace.as_deref()), config));
+        let mut listed = HashSet::new();
+        loop {
+            match events.next().await? {
+                Ok(Event::Init) => listed.clear(),
+                Ok(Event::InitApply(raw)) => {
+                    let row = Row::of(&raw.into());
+                    listed.insert(row.key.clone());
+                    board.put(row);
+                }
+                Ok(Event::InitDone) => board.listed(&listed),
+                Ok(Event::Apply(raw)) => board.put(Row::of(&raw.into())),
+                Ok(Event::Delete(raw)) => board.remove(&ObjectKey::of(&raw.metadata).to_string()),
+                Err(watcher::Error::InitialListFailed(error) | watcher::Error::WatchStartFailed(error)) => {
+                    return Some(error);
+                }
+                // A watch that was cut or has expired. The watcher goes on by itself.
+                Err(_) => tokio::time::sleep(PAUSE_AFTER_ERROR).await,
+            }
+        }
+    }
+}
