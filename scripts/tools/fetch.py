@@ -4,8 +4,8 @@
 They come from conda-forge, through py-rattler, so neither conda nor root is
 needed, and nothing is written outside DIR. conda-forge lacks alertmanager,
 promtool and Chromium: they are those on the PATH, or else the system's apt
-packages, unpacked. What checks the console's page comes from npm.
-The JavaScript checkers come from npm, as javascript/package-lock.json pins them.
+packages, unpacked. What checks the console's page comes from npm, as
+javascript/package-lock.json pins it.
 
     DIR/bin/        the programs
     DIR/providers/  a filesystem mirror of providers

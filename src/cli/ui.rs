@@ -38,7 +38,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let url = console.url()?;
     say!("The console shows {shown}. Whoever has this address acts with your rights:");
     say!("\n    {url}\n\nCtrl-C stops it.");
-    console.serve().await
+    match console.serve().await? {}
 }
 
 /// The context is named even if it is the current one, which may be another by the time that a command is pasted.

@@ -7,10 +7,11 @@ mod routes;
 mod views;
 mod watch;
 
+use std::convert::Infallible;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use axum::{Router, middleware};
 use kube::Client;
 use tokio::net::TcpListener;
@@ -46,12 +47,15 @@ impl Console {
         Ok(format!("http://{}/#token={}", self.listener.local_addr()?, self.token))
     }
 
-    pub async fn serve(self) -> Result<()> {
+    pub async fn serve(self) -> Result<Infallible> {
         let Self { listener, token, app } = self;
         let api = routes::router(app.clone()).layer(middleware::from_fn_with_state(token, gate::require_token));
         let router = Router::new().nest("/api", api).merge(assets::router()).layer(middleware::from_fn(gate::guard));
         tokio::select! {
-            served = axum::serve(listener, router).into_future() => served.context("the console stopped"),
+            served = axum::serve(listener, router).into_future() => {
+                served.context("the console stopped")?;
+                bail!("the console stopped")
+            }
             never = app.session.scope.mirror(&app.client, &app.board) => match never {},
         }
     }

@@ -63,9 +63,12 @@ impl Scope {
                 Ok(Event::InitDone) => board.listed(&listed),
                 Ok(Event::Apply(raw)) => board.put(Row::of(&raw.into())),
                 Ok(Event::Delete(raw)) => board.remove(&ObjectKey::of(&raw.metadata).to_string()),
-                Err(watcher::Error::InitialListFailed(error) | watcher::Error::WatchStartFailed(error)) => {
-                    return Some(error);
-                }
+                // A refusal to watch can also come as the first item of the watch.
+                Err(
+                    watcher::Error::InitialListFailed(error)
+                    | watcher::Error::WatchStartFailed(error)
+                    | watcher::Error::WatchFailed(error @ kube::Error::Api(_)),
+                ) => return Some(error),
                 // A watch that was cut or has expired. The watcher goes on by itself.
                 Err(_) => tokio::time::sleep(PAUSE_AFTER_ERROR).await,
             }

@@ -50,13 +50,18 @@ async fn serve_demo(folder: &Folder, tools: &Tools, servers: &Servers) -> Result
     say(format!("Applying the examples {NO_CLOUD} and {MANUAL_APPROVAL} from {url}"))?;
     examples::apply(&client, &url).await?;
 
-    let cluster = Cluster { name: "furrow-dev".into(), flags: Vec::new() };
+    let flags = vec![format!("--kubeconfig={}", folder.kubeconfig().display())];
+    let cluster = Cluster { name: "furrow-dev".into(), flags };
     let console = Console::open(client.clone(), cluster, Scope::default(), 0).await?;
     let console_url = console.url()?;
-    tokio::spawn(console.serve());
-
-    let mut progress = Progress::watch(client);
-    let plan = progress.until_examples_settle().await?;
-    say(tour::text(folder, tools, &plan, &console_url))?;
-    progress.follow().await
+    let narrate = async {
+        let mut progress = Progress::watch(client);
+        let plan = progress.until_examples_settle().await?;
+        say(tour::text(folder, tools, &plan, &console_url))?;
+        progress.follow().await
+    };
+    tokio::select! {
+        failure = console.serve() => failure,
+        failure = narrate => failure,
+    }
 }

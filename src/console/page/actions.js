@@ -24,8 +24,8 @@ export async function approve(visit, plan) {
 export async function replan(visit) {
   if (await act(visit, "replan")) return;
   const notice = { tone: "busy", text: "A new plan was asked for." };
-update(() => (visit.notice = notice));
-setTimeout(() => visit.notice === notice && update(() => (visit.notice = null)), NOTICE_MS);
+  update(() => (visit.notice = notice));
+  setTimeout(() => visit.notice === notice && update(() => (visit.notice = null)), NOTICE_MS);
 }
 
 /** @param {Visit} visit @param {boolean} isSuspended */

@@ -36,7 +36,7 @@ export function show(root, views) {
   patchChildren(root, views);
   // Moving an element takes its focus.
   const canFocus = focused instanceof HTMLElement || focused instanceof SVGElement;
-if (canFocus && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  if (canFocus && focused !== document.activeElement) focused.focus({ preventScroll: true });
 }
 
 /** @param {View | undefined} view */
@@ -69,7 +69,7 @@ function patch(node, view) {
   if (before === view) return node;
   shown.set(node, view);
   if (typeof view === "string") {
-    node.nodeValue = view.replace(DECEPTIVE, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+    node.nodeValue = honest(view);
   } else if (node instanceof Element) {
     patchChildren(node, view.children);
     const old = typeof before === "object" ? before.props : {};
@@ -84,5 +84,10 @@ function patch(node, view) {
 function setProp(element, name, value) {
   if (name.startsWith("on") || name === "value") Reflect.set(element, name, value);
   else if (value == null || (value === false && !name.startsWith("aria-"))) element.removeAttribute(name);
-  else element.setAttribute(name, String(value));
+  else element.setAttribute(name, honest(String(value)));
+}
+
+/** @param {string} text */
+function honest(text) {
+  return text.replace(DECEPTIVE, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
 }

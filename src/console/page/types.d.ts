@@ -5,8 +5,8 @@ export type Phase = keyof typeof import("./phases.js").PHASES;
 export interface Session {
   cluster: string;
   /** What a command needs to act on the same cluster. */
-flags: string[];
-user: string | null;
+  flags: string[];
+  user: string | null;
   /** Null for all of them. */
   namespace: string | null;
   selector: string | null;

@@ -60,15 +60,15 @@ export class Visit {
   /** @param {keyof Parts} part */
   #pause(part) {
     if (this.parts[part].error) return PAUSE.idle;
-if (part === "plan" || part === "detail") return PAUSE.long;
+    if (part === "plan" || part === "detail") return PAUSE.long;
     const phase = this.parts.detail.value?.row.phase ?? "";
     const isRunning = this.parts.log.value?.run.outcome === "Running" || /^(Planning|Applying|Deleting)$/.test(phase);
     return isRunning ? PAUSE.running : PAUSE.idle;
   }
 
   /** @param {keyof Parts} part @param {string} path @param {string} version */
-async #loadIfOld(part, path, version) {
-const pause = this.#pause(part);
+  async #loadIfOld(part, path, version) {
+    const pause = this.#pause(part);
     const last = this.#requests.get(part);
     if (last?.path === path && (last.isOpen || (last.version === version && Date.now() - last.at < pause))) return;
     const request = { path, version, at: Date.now(), isOpen: true };

@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{assert_fits, visit};
+use super::{assert_fits, assert_never_sent, visit};
 use crate::cli::user::User;
 use crate::terraform::stack::{NAME, Stack, pending};
 
@@ -18,9 +18,11 @@ fn approval(stack: &Stack) -> Value {
 fn a_plan_is_read_approved_and_seen_to_become_ready_with_no_reload_and_html_stays_text() {
     let stack = Stack::new();
     let module = format!(
-        r#"variable "password" {{
-             default   = "{SECRET}"
-             sensitive = true
+        r#"variable "password" {{ sensitive = true }}
+           variable "token" {{}}
+           resource "terraform_data" "careless" {{
+             input = var.token
+             provisioner "local-exec" {{ command = "echo told ${{var.token}}" }}
            }}
            resource "terraform_data" "named" {{
              for_each         = toset(["{HTML}"])
@@ -29,12 +31,15 @@ fn a_plan_is_read_approved_and_seen_to_become_ready_with_no_reload_and_html_stay
            }}"#
     );
     stack.push(&[("infra/named.tf", &module)]);
-    stack.create(json!({}));
-    let (_console, page) = visit(&stack, &User::of(&stack.ns));
+    let values = json!({"password": format!("{SECRET}-password"), "token": format!("{SECRET}-token")});
+    stack.ns.apply(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "vars"}, "stringData": values}));
+    stack.create(json!({"varsFrom": [{"kind": "Secret", "name": "vars"}]}));
+    let (console, page) = visit(&stack, &User::of(&stack.ns));
     page.evaluate("window.isFirstLoad = true");
     let has_only_text = || {
         assert_eq!(page.texts("main img, main b"), [""; 0]);
-        assert!(!page.texts("body")[0].contains(['\u{202e}']) && !page.texts("body")[0].contains(SECRET));
+        assert!(!page.texts("body")[0].contains('\u{202e}'));
+        assert_never_sent(&console, &stack, SECRET);
     };
 
     page.click(".row", "Needs approval");
@@ -42,6 +47,8 @@ fn a_plan_is_read_approved_and_seen_to_become_ready_with_no_reload_and_html_stay
     page.see(".subject", &id);
     page.see(".fold > button", &address);
     page.see(".diff .add", "triggers_replace = (sensitive value)");
+    page.see(".fold:has-text('careless') .diff", "***");
+    page.see(".diff", &format!("\\u202e{HTML}"));
     has_only_text();
     page.click(".fold > button", "local_file.note");
     page.wait_gone(".diff:has-text('hello 1')");
@@ -62,6 +69,8 @@ fn a_plan_is_read_approved_and_seen_to_become_ready_with_no_reload_and_html_stay
     stack.release_apply();
     page.see(".title .badge", "Ready");
     page.see(".log", "Apply complete!");
+    page.see(".log", "told ***");
+    has_only_text();
     assert_eq!(stack.note().as_deref(), Some("hello 1"));
     page.click(".tabs a", "History");
     let run = page.see("tbody tr", "Applied");

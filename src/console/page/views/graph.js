@@ -24,7 +24,7 @@ export function graphPage() {
   const [needs, neededBy] = links();
   const linked = rows.filter((row) => row.dependsOn.length || neededBy.has(row.key));
   const matches = new Set(rows.map((row) => row.key));
-const pictures = [];
+  const pictures = [];
   const seen = new Set();
   for (const { key } of linked) {
     if (seen.has(key) || seen.size >= MOST_NODES) continue;

@@ -74,8 +74,9 @@ export function revision(full) {
 
 /** With the console's own flags, so that it is not pasted at another cluster. @param {string} bare */
 export function command(bare) {
-const quote = (/** @type {string} */ word) => (/^[\w@:=/.-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-const line = [bare, ...(state.session?.flags ?? []).map(quote)].join(" ");
+  const quote = (/** @type {string} */ word) =>
+    /^[\w@:=/.-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+  const line = [bare, ...(state.session?.flags ?? []).map(quote)].join(" ");
   /** @param {MouseEvent & { currentTarget: HTMLElement }} event */
   const onclick = async ({ currentTarget }) => {
     await navigator.clipboard.writeText(line);

@@ -49,7 +49,9 @@ function outdated(visit, plan, newest) {
 }
 
 /** Resources by their action, then outputs, then changes from outside. @param {Section} a @param {Section} b */
-export function byWeight(a, b) { return rank(a) - rank(b); }
+export function byWeight(a, b) {
+  return rank(a) - rank(b);
+}
 
 /** @param {Section} section */
 function rank({ kind, action }) {
