@@ -24,7 +24,7 @@ pub async fn start(folder: &Folder, tools: &Tools, servers: &Servers) -> Result<
     command
         .args(["controller", "--runner=process", "--namespace", NAMESPACE])
         .arg("--data-dir")
-        .arg(data_dir(folder))
+        .arg(folder.controller().join("data"))
         .arg("--runner-defaults")
         .arg(write_runner_defaults(folder, tools)?)
         .arg(format!("--runner-addr={runner}"))
@@ -62,12 +62,4 @@ fn write_runner_defaults(folder: &Folder, tools: &Tools) -> Result<PathBuf> {
     let path = folder.controller().join("runner-defaults.yaml");
     write_private(&path, &defaults.to_string())?;
     Ok(path)
-}
-
-fn data_dir(folder: &Folder) -> PathBuf {
-    folder.controller().join("data")
-}
-
-pub fn runner_log(folder: &Folder, object: &str) -> PathBuf {
-    data_dir(folder).join(format!("runners/{NAMESPACE}/{object}/runner.log"))
 }

@@ -1,8 +1,8 @@
 //! What to try next, as commands to paste.
 
+use std::env;
 use std::path::Path;
 
-use super::controller::runner_log;
 use super::examples::{CHECK_INTERVAL, MANUAL_APPROVAL, NO_CLOUD};
 use super::folder::Folder;
 use super::tools::Tools;
@@ -11,8 +11,6 @@ pub fn text(folder: &Folder, tools: &Tools, plan: &str, console: &str) -> String
     // Relative to the clone, so that lines stay short.
     let beside = |path: &Path| quote(&Path::new("..").join(path.strip_prefix(folder.root()).unwrap_or(path)));
     let greeting = beside(&folder.files().join("greeting.txt"));
-    let applied_log = beside(&runner_log(folder, NO_CLOUD));
-    let planned_log = beside(&runner_log(folder, MANUAL_APPROVAL));
     let clone = quote(&folder.working_copy());
     let exports = exports(folder, tools);
     format!(
@@ -27,6 +25,7 @@ Set up another terminal:
     {exports}
 
 Look around:
+    furrow get
     kubectl get gitrepositories,terraforms
     cat {greeting}
 
@@ -34,15 +33,16 @@ Push a change, and the greeting follows in a few seconds:
     sed -i 's/Hello/Howdy/' examples/{NO_CLOUD}/terraform/main.tf
     git commit -am 'Say howdy' && git push
 
-Approve the plan, after reading it:
-    cat {planned_log}
-    kubectl annotate --overwrite terraform {MANUAL_APPROVAL} furrow.dev/approve={plan}
+Approve the plan, after reading it (with no flags, approve shows it and asks):
+    furrow plan {MANUAL_APPROVAL}
+    furrow approve {MANUAL_APPROVAL} --plan {plan} --yes
 
 Cause drift, which is checked for every {CHECK_INTERVAL} and repaired:
     echo vandalized > {greeting}
 
-Read the runner's log:
-    cat {applied_log}
+See past runs, and the last one's log:
+    furrow history {NO_CLOUD}
+    furrow logs {NO_CLOUD}
 
 Changes of status appear below. Ctrl-C stops everything.
 "
@@ -51,7 +51,9 @@ Changes of status appear below. Ctrl-C stops everything.
 
 pub fn exports(folder: &Folder, tools: &Tools) -> String {
     let (kubeconfig, bin) = (quote(&folder.kubeconfig()), quote(&tools.bin()));
-    format!("export KUBECONFIG={kubeconfig} PATH={bin}:\"$PATH\"")
+    // Under `make demo`, furrow is not installed.
+    let own = env::current_exe().ok().and_then(|program| Some(format!("{}:", quote(program.parent()?))));
+    format!("export KUBECONFIG={kubeconfig} PATH={bin}:{}\"$PATH\"", own.unwrap_or_default())
 }
 
 /// The path as one word of a POSIX shell.

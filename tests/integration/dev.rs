@@ -43,7 +43,7 @@ fn each_printed_command_does_what_it_says() {
     ns.wait_ready("Terraform", "manual-approval");
     assert_eq!(ns.secret("database-password")["password"].len(), 24);
 
-    let repairs = || demo.paste("Read the runner's log").matches("Apply complete!").count();
+    let repairs = || demo.paste("See past runs").matches(" Applied ").count();
     let before = repairs();
     demo.paste("Cause drift");
     wait_until("the drift to be repaired", || repairs() > before);
