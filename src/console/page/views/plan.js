@@ -16,7 +16,7 @@ import { ACTIONS, actionTag, counts, empty, notice, revision, time } from "./pie
 const LINES_AT_FIRST = 600;
 const ORDER = Object.keys(ACTIONS);
 
-/** @type {WeakMap<Section, View>} */
+/** So that a redraw costs little in a plan of thousands. @type {WeakMap<Section, { isOpen: boolean, view: View }>} */
 const drawn = new WeakMap();
 
 /** @param {Section} section */
@@ -79,7 +79,7 @@ function diff(visit, plan) {
     { key: "diff" },
     warning(plan),
     h("div.chips", { key: "chips" }, chips(visit, changes), toggle),
-    folds.map(({ section, place, isOpen }) => fold(visit, section, place, isOpen)),
+    folds.map(({ section, place, isOpen }) => remembered(visit, section, place, isOpen)),
     remarks(plan),
   );
 }
@@ -108,7 +108,15 @@ function chips(visit, sections) {
   });
 }
 
-/** @param {Visit} visit @param {Section} section @param {number} place @param {boolean} isOpen */
+/** @type {typeof fold} */
+function remembered(visit, section, place, isOpen) {
+  const known = drawn.get(section);
+  const view = known?.isOpen === isOpen ? known.view : fold(visit, section, place, isOpen);
+  drawn.set(section, { isOpen, view });
+  return view;
+}
+
+/** @param {Visit} visit @param {Section} section @param {number} place @param {boolean} isOpen @returns {View} */
 function fold(visit, section, place, isOpen) {
   const onclick = () => update(() => visit.folds.set(place, !isOpen));
   const tag = section.kind === "change" ? actionTag(section.action) : null;
@@ -124,20 +132,9 @@ function fold(visit, section, place, isOpen) {
 
 /** @param {Section} section */
 function lines(section) {
-  const known = drawn.get(section);
-  if (known) return known;
   const all = section.lines.slice(0, section.lines.findLastIndex(({ text }) => text.trim()) + 1);
-  const view = h(
-    "pre.diff",
-    { tabindex: 0 },
-    h(
-      "code",
-      null,
-      all.map(({ kind, text }) => h("span", { class: kind }, `${text}\n`)),
-    ),
-  );
-  drawn.set(section, view);
-  return view;
+  const spans = all.map(({ kind, text }) => h("span", { class: kind }, `${text}\n`));
+  return h("pre.diff", { tabindex: 0 }, h("code", null, spans));
 }
 
 /** Warnings are among them, and nothing of a plan may be out of reach. @param {Plan} plan */
