@@ -96,7 +96,7 @@ impl Detail {
         let (Object { spec, status, .. }, situation) = (object, object.situation());
         Self {
             row: Row::of(object),
-            message: situation.message,
+            message: situation.message.lines().chain(object.delay()).collect::<Vec<_>>().join("\n"),
             advice: situation.advice,
             approvable: object.approvable().ok().filter(|id| !object.approves(id)).map(str::to_owned),
             forbidden,

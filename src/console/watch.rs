@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use std::pin::pin;
 use std::time::Duration;
 
+use axum::http::StatusCode;
 use futures::StreamExt;
 use kube::Client;
 use kube::api::ListParams;
@@ -17,6 +18,10 @@ use crate::object_key::ObjectKey;
 use crate::steer::{self, Error, Right};
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(2);
+/// A laptop that slept has a dead connection and no error. The watcher gives up on one that outlasts this.
+const WATCH_SECONDS: u32 = 30;
+const PULSE_EVERY: Duration = Duration::from_secs(5);
+const PULSE_WITHIN: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Default, Serialize)]
 pub struct Scope {
@@ -40,16 +45,19 @@ impl Scope {
     pub(super) async fn mirror(&self, client: &Client, board: &Board) -> Infallible {
         loop {
             // A new watcher begins with a list, whose end shows that the trouble is over.
-            if let Some(error) = self.follow(client, board).await {
-                board.set_trouble(Error::api_of_kind("follow the Terraform objects", &error).message);
-            }
+            let attempt = "follow the Terraform objects";
+            board.set_trouble(tokio::select! {
+                Some(error) = self.follow(client, board) => Error::api_of_kind(attempt, &error).message,
+                () = until_silent(client) => format!("can't {attempt}: no answer in {} seconds", PULSE_WITHIN.as_secs()),
+            });
             tokio::time::sleep(PAUSE_AFTER_ERROR).await;
         }
     }
 
     /// Until the API server can't be asked.
     async fn follow(&self, client: &Client, board: &Board) -> Option<kube::Error> {
-        let config = watcher::Config { label_selector: self.selector.clone(), ..watcher::Config::default() };
+        let config = watcher::Config::default().timeout(WATCH_SECONDS);
+        let config = watcher::Config { label_selector: self.selector.clone(), ..config };
         let mut events = pin!(watcher(steer::api(client, self.namespace.as_deref()), config));
         let mut listed = HashSet::new();
         loop {
@@ -69,9 +77,19 @@ impl Scope {
                     | watcher::Error::WatchStartFailed(error)
                     | watcher::Error::WatchFailed(error @ kube::Error::Api(_)),
                 ) => return Some(error),
+                Err(watcher::Error::WatchError(status)) if status.code != StatusCode::GONE => {
+                    return Some(kube::Error::Api(status));
+                }
                 // A watch that was cut or has expired. The watcher goes on by itself.
                 Err(_) => tokio::time::sleep(PAUSE_AFTER_ERROR).await,
             }
         }
+    }
+}
+
+/// The watcher takes a cluster that says nothing for one where nothing happens.
+async fn until_silent(client: &Client) {
+    while tokio::time::timeout(PULSE_WITHIN, client.apiserver_version()).await.is_ok() {
+        tokio::time::sleep(PULSE_EVERY).await;
     }
 }

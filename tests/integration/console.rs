@@ -3,6 +3,7 @@
 mod access;
 mod approval;
 mod drift;
+mod outage;
 mod overview;
 
 use reqwest::Method;

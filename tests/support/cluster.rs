@@ -11,7 +11,7 @@ use super::{ApiProxy, Controller, Daemon, Namespace, furrow, kubectl, scratch, t
 pub struct Cluster {
     // Dropped in this order.
     controller: Option<Arc<Controller>>,
-    _control_plane: Daemon,
+    control_plane: Daemon,
     dir: TempDir,
 }
 
@@ -58,7 +58,7 @@ impl Cluster {
         command.arg("--tools").arg(tools_dir());
         let daemon = Daemon::start(&command, &dir.path().join("cluster.log"));
         daemon.wait_until("the control plane was ready", || daemon.log().contains("The control plane is ready"));
-        Self { controller: None, _control_plane: daemon, dir }
+        Self { controller: None, control_plane: daemon, dir }
     }
 
     pub fn kubeconfig(&self) -> PathBuf {
@@ -67,6 +67,11 @@ impl Cluster {
 
     pub fn kubectl(&self) -> Command {
         kubectl(&self.kubeconfig())
+    }
+
+    #[track_caller]
+    pub fn api_server_pid(&self) -> u32 {
+        self.control_plane.pid_of("kube-apiserver ")
     }
 
     #[track_caller]

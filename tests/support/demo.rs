@@ -76,13 +76,9 @@ impl Demo {
         Namespace::open(Path::new(&kubeconfig), "default")
     }
 
-    /// The pid of the one process whose command line holds `words`.
     #[track_caller]
     pub fn pid_of(&self, words: &str) -> u32 {
-        let mut processes = self.daemon.processes();
-        processes.retain(|(_, command_line)| command_line.contains(words));
-        assert_eq!(processes.len(), 1, "{words}: {processes:?}");
-        processes[0].0
+        self.daemon.pid_of(words)
     }
 
     pub fn press_ctrl_c(&self) {

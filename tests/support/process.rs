@@ -136,6 +136,15 @@ impl Daemon {
         let command_line = |pid| read_log(format!("/proc/{pid}/cmdline").as_ref()).replace('\0', " ");
         pids.filter(is_kept).filter(|pid| *pid != self.launcher).map(|pid| (pid, command_line(pid))).collect()
     }
+
+    /// The pid of the one among them whose command line holds `words`.
+    #[track_caller]
+    pub fn pid_of(&self, words: &str) -> u32 {
+        let mut processes = self.processes();
+        processes.retain(|(_, command_line)| command_line.contains(words));
+        assert_eq!(processes.len(), 1, "{words}: {processes:?}");
+        processes[0].0
+    }
 }
 
 impl Drop for Daemon {

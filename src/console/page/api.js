@@ -2,6 +2,8 @@
 
 // Not a cookie: a browser sends those to every port of this machine.
 const TOKEN = "furrow.token";
+/** A tunnel that has died gives no error. The server itself waits up to 30 seconds for the cluster. */
+const PATIENCE_MS = { memory: 10000, cluster: 35000 };
 
 export class Refusal extends Error {
   /** @param {string} kind @param {string} message */
@@ -19,6 +21,11 @@ export function takeToken() {
   history.replaceState(null, "", "#/");
 }
 
+/** Another tab was opened for a new console, which may be of another cluster or version. @param {StorageEvent} event */
+export function reloadOnNewToken({ key }) {
+  if (key === TOKEN) location.reload();
+}
+
 /**
  * @param {string} path
  * @param {object} [body] makes it a POST
@@ -26,7 +33,8 @@ export function takeToken() {
  */
 export async function ask(path, body) {
   const headers = { authorization: `Bearer ${localStorage.getItem(TOKEN)}`, "content-type": "application/json" };
-  const request = { headers, method: body ? "POST" : "GET", body: JSON.stringify(body) };
+  const signal = AbortSignal.timeout(path.startsWith("objects/") ? PATIENCE_MS.cluster : PATIENCE_MS.memory);
+  const request = { headers, signal, method: body ? "POST" : "GET", body: JSON.stringify(body) };
   const response = await fetch(`/api/${path}`, request).catch(() => {
     throw new Refusal("Stopped", "furrow ui does not answer");
   });

@@ -1,6 +1,6 @@
 // Keeps the state in step with the server and the address, and the document in step with the state.
 
-import { ask, asRefusal, takeToken } from "./api.js";
+import { ask, asRefusal, reloadOnNewToken, takeToken } from "./api.js";
 import { show } from "./dom.js";
 import { onKey } from "./keys.js";
 import { currentRoute } from "./route.js";
@@ -75,6 +75,7 @@ async function poll() {
 changes.addEventListener("change", draw);
 addEventListener("hashchange", navigate);
 addEventListener("keydown", onKey);
+addEventListener("storage", reloadOnNewToken);
 addEventListener("scroll", showMoreNearTheEnd, { passive: true });
 setInterval(() => document.hidden || update(), AGES_MS);
 applyTheme();

@@ -81,7 +81,7 @@ fn no_rights_no_crd_and_no_cluster_each_give_one_line() {
     let console = Console::start(&admin.command("ui"));
     assert!(console.daemon.log().contains("shows every namespace"));
     let page = Browser::at(&console.url);
-    page.see("h2", "No Terraform objects yet");
+    page.see(".empty", "There are none in any namespace");
 
     let mut crd: Value = serde_json::from_str(&cluster.kubectl().args(["get", CRD, "-o=json"]).succeeds()).unwrap();
     cluster.kubectl().args(["delete", CRD]).succeeds();

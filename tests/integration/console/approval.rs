@@ -131,6 +131,12 @@ fn a_plan_that_changes_is_not_approved_and_what_it_destroys_comes_first() {
     }
     stack.wait_applied(&third);
     assert_eq!(stack.note().as_deref(), Some("hello 4"));
+
+    // The commands that the page offers work as they are shown.
+    page.click(".tabs a", "State");
+    page.see("tbody tr:first-child", &third);
+    let command = page.see(".command", "state diff");
+    assert!(User::of(&stack.ns).run(command.trim_start_matches("furrow")).succeeds().contains("terraform_data.old"));
 }
 
 #[test]

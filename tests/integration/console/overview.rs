@@ -87,3 +87,22 @@ fn what_needs_a_person_comes_first_and_all_is_reached_by_keyboard() {
     page.press("t");
     assert_eq!(background(), light);
 }
+
+#[test]
+fn a_long_list_is_drawn_as_it_is_scrolled_and_searched_as_a_whole() {
+    let stack = Stack::new();
+    stack.create(json!({"suspend": true}));
+    let (_console, page) = visit(&stack, &User::of(&stack.ns));
+    (1..70).for_each(|number| add(&stack, &format!("zone-{number:02}"), json!({"suspend": true})));
+    page.see(".masthead", "70 objects");
+    assert_eq!(names(&page).len(), 60);
+    page.press("End");
+    page.see(".row", "zone-69");
+
+    page.press("/");
+    page.type_in("zone-69");
+    assert_eq!(names(&page), ["zone-69"]);
+    page.evaluate("location.hash = '#/?q=zone-68'");
+    page.see(".row", "zone-68");
+    assert_eq!(page.evaluate("document.querySelector('input').value"), "zone-68");
+}

@@ -40,11 +40,12 @@ function approval(visit, plan) {
     disabled: visit.isActing,
     onclick: () => approve(visit, plan),
   };
-  const hold = visit.parts.detail.value?.row.phase === "Held" && visit.parts.detail.value.message;
+  // After its first line, the message says why the plan is held, or that a freeze will make it wait.
+  const caveats = visit.parts.detail.value?.message.split("\n").slice(1).join("\n").trim();
   return modal(
     `Apply this plan to ${visit.key}?`,
     h("p.subject", null, h("code", null, plan.id), revision(plan.revision), counts(plan.counts)),
-    hold && notice("ask", hold),
+    caveats ? notice("ask", caveats) : null,
     plan.isDestroy && notice("bad", "It destroys everything that this object manages."),
     plan.unreadable !== null && notice("ask", "Its changes could not be shown to you."),
     list.length > 0 && h("ul.doomed", { tabindex: 0, "aria-label": "What is destroyed" }, list),

@@ -18,8 +18,9 @@ const drawn = new WeakMap();
 
 export function overviewPage() {
   if (state.fleet.rows.length === 0) {
-    const text = "They appear here as soon as they are made.";
-    return empty("search", "No Terraform objects yet", text);
+    const { namespace, selector } = state.session ?? {};
+    const scope = `${selector ? `with ${selector} ` : ""}in ${namespace ? `the namespace ${namespace}` : "any namespace"}`;
+    return empty("search", "No Terraform objects yet", `There are none ${scope}. They appear here as they are made.`);
   }
   const { rows, controls } = filtered();
   const left = rows.length - state.limit;
