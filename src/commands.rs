@@ -60,8 +60,7 @@ pub fn main() -> ExitCode {
 }
 
 fn parse(arguments: Vec<OsString>) -> Result<Command, ExitCode> {
-    let program = arguments.first().map_or("furrow", |path| invocation::program_name(path.as_ref()));
-    let matches = Command::command().bin_name(program).try_get_matches_from(&arguments);
+    let matches = Command::command().bin_name(invocation::program_name()).try_get_matches_from(&arguments);
     matches.and_then(|matches| Command::from_arg_matches(&matches)).map_err(|error| {
         let _ = error.print();
         match error.use_stderr() {

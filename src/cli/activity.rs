@@ -1,8 +1,9 @@
 //! What is going on just now, on standard error. A terminal shows it in place, and a log gets each line once.
 
 use std::io::{self, Write};
+use std::time::Instant;
 
-use super::output::{Tone, fit, note, one_line, paint};
+use super::output::{Tone, fit, note, one_line, paint, span};
 
 const MOST_LINES: usize = 10;
 
@@ -16,6 +17,7 @@ pub struct Line {
 pub struct Activity {
     drawn: usize,
     logged: Vec<String>,
+    began: Option<Instant>,
 }
 
 impl Activity {
@@ -33,6 +35,12 @@ impl Activity {
             note!("{}", paint(Tone::Info, fit(&format!("... {text}{elapsed}"), columns - 1)));
             self.drawn += 1;
         }
+    }
+
+    /// One line, with the time since this began.
+    pub fn say(&mut self, text: String) {
+        let elapsed = self.began.get_or_insert_with(Instant::now).elapsed();
+        self.show(&[Line { text, elapsed: Some(span(elapsed)) }]);
     }
 
     /// Must come before anything else is printed.

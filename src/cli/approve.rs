@@ -41,7 +41,9 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let (client, object) = args.target.find().await?;
     let id = match args.waiting_id(&object) {
-        Err(error) if error.kind == ErrorKind::PlanChanged => return changed(&client, &object, error.message).await,
+        Err(error) if error.kind == ErrorKind::PlanChanged => {
+            return changed(&args, &client, &object, error.message).await;
+        }
         id => id?.to_owned(),
     };
     if let Some(file) = &args.file {
@@ -56,7 +58,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let approved = match steer::approve(&client, &object.key(), &id).await {
         Err(error) if matches!(error.kind, ErrorKind::PlanChanged | ErrorKind::NoPlan) => {
             let now = args.patience.until(&client, &object, Object::is_settled).await?;
-            return changed(&client, &now, format!("{id} is not approved: it was replaced while you read it")).await;
+            return changed(&args, &client, &now, format!("{id} is not approved: it no longer waits")).await;
         }
         approved => approved?,
     };
@@ -114,23 +116,29 @@ async fn follow(args: &Args, client: &Client, approved: &Object, id: &str) -> an
         return Ok(());
     };
     let (plan, phase) = (&now.status.plan, now.situation().phase);
-    if plan.last_applied.as_deref() == Some(id) || phase <= Phase::Locked || phase == Phase::Suspended {
-        return report(now.name(), &now);
+    if plan.last_applied.as_deref() == Some(id) || phase.is_failure() || phase == Phase::Suspended {
+        return report(now.name(), approved, &now);
     }
     if plan.pending.as_deref() == Some(id) {
-        report(now.name(), &now)?;
+        report(now.name(), approved, &now)?;
         return Err(NOT_YET.into());
     }
-    changed(client, &now, format!("{id} was not applied: planning again gave another result")).await
+    let why = match &plan.hold {
+        Some(hold) if hold.reason == "Cancelled" => "it was cancelled",
+        _ => "planning again gave another result",
+    };
+    changed(args, client, &now, format!("{id} was not applied: {why}")).await
 }
 
 /// Shows what waits now, and fails with `why`.
-async fn changed(client: &Client, now: &Object, why: String) -> anyhow::Result<()> {
+async fn changed(args: &Args, client: &Client, now: &Object, why: String) -> anyhow::Result<()> {
     match plan::read(client, now.clone()).await {
         Ok((now, plan)) => {
             say!("{}", paint(Tone::Warn, "The plan has changed. This one waits now:"));
             plan::print(&now, &plan);
-            bail!("{why}. To approve the new one: {} --plan {}", now.command("approve"), plan.id)
+            let file = args.file.iter().map(|file| format!(" -f {}", steer::shell_word(&file.to_string_lossy())));
+            let rest = format!("--plan {}{}", plan.id, file.collect::<String>());
+            bail!("{why}. To approve the new one: {}", now.command_with("approve", &rest))
         }
         Err(error) if error.kind == ErrorKind::NoPlan => bail!("{why}, and {error}"),
         Err(_) => bail!("{why}"),

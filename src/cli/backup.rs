@@ -12,6 +12,7 @@ use kube::{Api, Client};
 
 use super::cluster::Cluster;
 use super::encryption::{self, Sink};
+use super::output::note;
 use crate::conditions::status_time;
 use crate::store::archive::{self, Collector, Writer};
 
@@ -40,7 +41,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let secrecy = if encryptor.is_some() { "encrypted" } else { "not encrypted" };
     let backup = Backup { client: args.cluster.connect().await?, namespace: args.cluster.namespace, encryptor };
     let saved = if is_piped { backup.write(io::stdout()).await?.0 } else { backup.write_file(&args.file).await? };
-    eprintln!("{saved} saved, {secrecy}");
+    note!("{saved} saved, {secrecy}");
     Ok(())
 }
 
@@ -87,7 +88,7 @@ impl Backup {
             let mut collector = Collector::start(&self.client, &namespace).await?;
             while let Some(bundle) = collector.next().await.with_context(|| format!("in namespace {namespace}"))? {
                 for fault in bundle.faults() {
-                    eprintln!("warning: in namespace {namespace}, {fault}. It is saved as it is");
+                    note!("warning: in namespace {namespace}, {fault}. It is saved as it is");
                 }
                 writer.add(&bundle).context(CANT_WRITE)?;
                 saved += 1;

@@ -29,7 +29,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let is_served = |now: &Object| now.annotation(CANCEL_ANNOTATION).is_none();
     match Follower::new(&client, &object).until(args.patience.timeout, is_served).await? {
         Some(now) => {
-            say!("{}\nThe next plan is held. To see it: {} --wait", outcome(&object, &now), now.command("reconcile"))
+            say!("{}", outcome(&object, &now));
+            say!("The next plan is held for approval. To make it now: {}", now.command_with("reconcile", "--wait"));
         }
         None => say!("{}", paint(Tone::Warn, format!("{} was deleted before it could be stopped", object.name()))),
     }
@@ -40,15 +41,13 @@ fn outcome(before: &Object, now: &Object) -> String {
     let (plan, apply) = (&now.status.plan, now.condition("Apply"));
     let failure = apply.filter(|it| it.status == "False" && apply != before.condition("Apply"));
     let is_interrupted = plan.hold.as_ref().is_some_and(|hold| hold.reason == "ApplyInterrupted");
-    match (failure, &plan.last_applied) {
+    match (failure, now.applied_since(before)) {
         (Some(_), _) if is_interrupted => paint(Tone::Bad, "The apply ended without a final state."),
         (Some(failure), _) if failure.message.contains(CANCELLED) => {
             "The apply has stopped, and its state is stored.".into()
         }
         (Some(_), _) => paint(Tone::Warn, "The apply failed before it could be stopped."),
-        (None, Some(id)) if plan.last_applied != before.status.plan.last_applied => {
-            paint(Tone::Warn, format!("{id} was applied before it could be stopped."))
-        }
-        (None, _) => "Nothing was applied.".into(),
+        (None, Some(id)) => paint(Tone::Warn, format!("{id} was applied before it could be stopped.")),
+        (None, None) => "Nothing was applied.".into(),
     }
 }

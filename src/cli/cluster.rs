@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail, ensure};
-use clap::ArgGroup;
+use anyhow::{anyhow, bail, ensure};
 use kube::api::DynamicObject;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
-use super::completion;
-use super::output::{self, Exit, note};
+use super::output::{self, Exit, Format, note};
+use super::{completion, invocation};
 use crate::object_key::{ObjectKey, is_valid_name};
 use crate::steer::{self, Object};
 
@@ -60,6 +59,15 @@ pub struct Target {
     pub place: Place,
 }
 
+/// One object to look at.
+#[derive(clap::Args)]
+pub struct Inquiry {
+    #[command(flatten)]
+    pub format: Format,
+    #[command(flatten)]
+    pub target: Target,
+}
+
 /// Objects by name or by label.
 #[derive(clap::Args)]
 pub struct Selection {
@@ -79,7 +87,6 @@ pub struct Selection {
 
 /// Objects to change. Taking all of them must be asked for.
 #[derive(clap::Args)]
-#[command(group = ArgGroup::new("which").required(true).multiple(true).args(["names", "selector", "all_namespaces", "all"]))]
 pub struct Many {
     #[command(flatten)]
     pub selection: Selection,
@@ -97,6 +104,7 @@ impl Cluster {
 impl Connection {
     /// Fails unless the cluster answers.
     pub async fn connect(&self) -> anyhow::Result<Client> {
+        steer::repeat_in_commands(invocation::program_name(), self.flags());
         let config = self.config().await?;
         let attempt = format!("reach the cluster at {}", config.cluster_url);
         let client = Client::try_from(config).map_err(|error| steer::Error::api(&attempt, &error))?;
@@ -109,19 +117,36 @@ impl Connection {
 
     async fn config(&self) -> anyhow::Result<Config> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let config = match (&self.kubeconfig, &self.context) {
-            (Some(file), _) => {
-                async { Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await }.await
-            }
-            (None, Some(_)) => Config::from_kubeconfig(&options).await,
-            (None, None) => match Config::infer().await {
-                Ok(config) => Ok(config),
-                // Its error speaks of pods too, which says little to a person at a laptop.
-                Err(_) => Config::from_kubeconfig(&options).await,
-            },
+        let kubeconfig = match (&self.kubeconfig, &self.context) {
+            // It may be a pod's own account. The error speaks of that too, which says little to a person at a laptop.
+            (None, None) if let Ok(config) = Config::infer().await => return Ok(config),
+            _ => self.read_kubeconfig().map_err(no_cluster)?,
         };
-        config.map_err(|error| anyhow!("{error}")).context("can't find a cluster (see KUBECONFIG and --context)")
+        let known: Vec<_> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
+        if let Some(context) = self.context.as_deref().filter(|context| !known.contains(context)) {
+            bail!("the kubeconfig has no context {context:?}{}", steer::did_you_mean(context, known));
+        }
+        Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(no_cluster)
     }
+
+    pub fn read_kubeconfig(&self) -> Result<Kubeconfig, KubeconfigError> {
+        self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from)
+    }
+
+    /// As they would be typed.
+    pub fn flags(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let file = self.kubeconfig.as_ref().map(|file| ("--kubeconfig", file.display().to_string()));
+        self.context.clone().map(|context| ("--context", context)).into_iter().chain(file)
+    }
+}
+
+fn no_cluster(error: KubeconfigError) -> anyhow::Error {
+    let cause = match error {
+        KubeconfigError::ReadConfig(cause, file) => format!("can't read {}: {cause}", file.display()),
+        // A parser's further lines quote the file, with its credentials.
+        other => other.to_string().lines().next().unwrap_or_default().to_owned(),
+    };
+    anyhow!("can't find a cluster (see KUBECONFIG and --context): {cause}")
 }
 
 impl Place {
@@ -187,6 +212,8 @@ impl Selection {
 impl Many {
     /// Fails if there is none.
     pub async fn find(&self) -> anyhow::Result<(Client, Vec<Object>)> {
+        let Selection { names, all_namespaces, selector, .. } = &self.selection;
+        require_choice(self.all || *all_namespaces || selector.is_some() || !names.is_empty())?;
         let (client, namespace) = self.selection.connect().await?;
         let found = self.selection.find_in(&client, namespace.as_deref()).await?;
         ensure!(!found.is_empty(), "there are {}", self.selection.nothing_in(namespace.as_deref()));
@@ -209,11 +236,17 @@ impl Failures {
     }
 }
 
+/// A name from an unset variable must not come to mean every object.
+pub fn require_choice(is_made: bool) -> anyhow::Result<()> {
+    ensure!(is_made, "name an object, or add -l SELECTOR, --all for the namespace or -A for the cluster");
+    Ok(())
+}
+
 /// For `value_parser`.
 pub fn name(text: &str) -> Result<String, &'static str> {
     is_valid_name(text).then(|| text.to_owned()).ok_or("Kubernetes allows no such name")
 }
 
-fn selector(text: &str) -> Result<String, &'static str> {
+pub fn selector(text: &str) -> Result<String, &'static str> {
     (!text.trim().is_empty()).then(|| text.to_owned()).ok_or("it names no label")
 }

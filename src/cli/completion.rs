@@ -10,7 +10,6 @@ use clap_complete::env::Shells;
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::ListParams;
-use kube::config::Kubeconfig;
 use kube::{Api, ResourceExt};
 
 use super::cluster::{Connection, Place};
@@ -76,7 +75,7 @@ pub fn namespaces() -> ArgValueCandidates {
 
 pub fn contexts() -> ArgValueCandidates {
     ArgValueCandidates::new(|| {
-        let config = typed_place().connection.kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let config = typed_place().connection.read_kubeconfig();
         config.into_iter().flat_map(|it| it.contexts).map(|it| CompletionCandidate::new(it.name)).collect::<Vec<_>>()
     })
 }

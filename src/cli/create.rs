@@ -1,10 +1,11 @@
 //! `furrow create`.
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use kube::api::PostParams;
 use serde_json::{Value, json};
 
 use super::cluster::{self, Place};
+use super::get;
 use super::output::{Format, Notation, note, say};
 use super::source::Source;
 use super::wait::{Wait, report};
@@ -47,7 +48,7 @@ pub struct Args {
     /// Make it suspended, such as to push a state first
     #[arg(long, conflicts_with = "wait")]
     suspend: bool,
-    /// Print the manifest, and ask no cluster; -o does so too
+    /// Print the manifest, and ask no cluster
     #[arg(long, conflicts_with = "wait")]
     export: bool,
     #[command(flatten)]
@@ -60,12 +61,14 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let (name, manifest) = (&args.name, args.manifest());
-    if args.export || args.format.output.is_some() {
+    if args.export {
         return Format { output: args.format.output.or(Some(Notation::Yaml)) }.print(&manifest).map(drop);
     }
+    ensure!(args.format.output.is_none() || !args.wait.wait, "-o prints the object as it is made, so it can't --wait");
     let (client, namespace) = args.place.connect().await?;
     let params = PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() };
     let object = match steer::api(&client, Some(&namespace)).create(&params, &serde_json::from_value(manifest)?).await {
+        Ok(created) if args.format.output.is_some() => return args.format.print(&get::as_printed(created)).map(drop),
         Ok(created) => Object::from(created),
         Err(error) if api_error::is_conflict(&error) => {
             bail!("there is a Terraform object {name} in {namespace} already")
@@ -77,7 +80,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     };
     say!("{name} is created");
     if args.wait.wait {
-        return report(name, &args.wait.patience.until(&client, &object, Object::is_settled).await?);
+        return report(name, &object, &args.wait.patience.until(&client, &object, Object::is_settled).await?);
     }
     let source = Source::of(&client, &object).await;
     if source.problem.is_some() {

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::cluster::{Failures, Many};
 use super::follow::Follower;
-use super::output::{Exit, count, say};
+use super::output::{Exit, say};
 use super::prompt::Consent;
 use super::wait::{Wait, report};
 use crate::api::ABANDON_ANNOTATION;
@@ -42,12 +42,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let (mut failures, mut deleted) = (Failures::default(), Vec::new());
     for object in &objects {
         if failures.note(delete(&client, object, args.abandon).await).is_some() {
-            let fate = if args.destroys(object) {
-                "once its resources are destroyed"
-            } else {
-                "and its resources and state stay"
-            };
-            say!("{} goes, {fate}", args.objects.selection.title(object));
+            let fate = if args.destroys(object) { "are destroyed first" } else { "and its state stay" };
+            say!("Deleting {}. Its resources {fate}", args.objects.selection.title(object));
             deleted.push(object);
         }
     }
@@ -59,7 +55,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
 impl Args {
     fn destroys(&self, object: &Object) -> bool {
-        object.destroys_on_deletion() && !self.abandon && object.annotation(ABANDON_ANNOTATION) != Some("true")
+        would_destroy(object) && !self.abandon
     }
 
     fn question(&self, objects: &[Object]) -> Option<String> {
@@ -67,12 +63,18 @@ impl Args {
         let titles = |is_meant: fn(&Object) -> bool| -> Vec<String> {
             objects.iter().filter(|object| is_meant(object)).map(|object| selection.title(object)).collect()
         };
-        let (all, destroying) = (titles(|_| true), titles(Object::destroys_on_deletion));
-        let delete = format!("Delete {} ({})", count(all.len(), "object"), text::list(&all, LONGEST_LIST));
+        let (all, destroying) = (titles(|_| true), titles(would_destroy));
         let fate = if self.abandon { "leave behind" } else { "DESTROY" };
+        let (delete, resources) = match all.as_slice() {
+            [only] => (format!("Delete {only}"), "its resources".to_owned()),
+            _ => (
+                format!("Delete {} objects ({})", all.len(), text::list(&all, LONGEST_LIST)),
+                format!("the resources of {}", text::list(&destroying, LONGEST_LIST)),
+            ),
+        };
         match destroying.is_empty() {
             true => selection.names.is_empty().then(|| format!("{delete}?")),
-            false => Some(format!("{delete}, and {fate} the resources of {}?", text::list(&destroying, LONGEST_LIST))),
+            false => Some(format!("{delete}, and {fate} {resources}?")),
         }
     }
 
@@ -82,10 +84,14 @@ impl Args {
         let is_stuck = |now: &Object| self.destroys(object) && now.situation().needs_person;
         match Follower::new(client, object).until(self.wait.patience.timeout, is_stuck).await? {
             None => say!("{title} is deleted"),
-            Some(stuck) => return report(&title, &stuck).and(Err(Exit(1).into())),
+            Some(stuck) => return report(&title, object, &stuck).and(Err(Exit(1).into())),
         }
         Ok(())
     }
+}
+
+fn would_destroy(object: &Object) -> bool {
+    object.destroys_on_deletion() && object.annotation(ABANDON_ANNOTATION) != Some("true")
 }
 
 async fn delete(client: &Client, object: &Object, abandon: bool) -> steer::Result<()> {

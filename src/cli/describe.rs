@@ -7,44 +7,39 @@ use kube::api::ListParams;
 use kube::{Api, Client};
 use serde_json::json;
 
-use super::cluster::Target;
-use super::output::{Format, Tone, age, count, paint, say, short_revision};
+use super::cluster::Inquiry;
+use super::output::{Tone, age, count, indented, paint, say, short_revision};
 use super::source::Source;
 use super::table::Table;
 use super::wait::advice;
-use crate::steer::Object;
+use crate::freeze::Scope;
+use crate::steer::{self, Object};
 use crate::store::Store;
 use crate::text;
 
 const EVENTS_SHOWN: usize = 5;
 const LONGEST_LIST: usize = 300;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    target: Target,
-}
-
-pub async fn run(args: Args) -> anyhow::Result<()> {
+pub async fn run(args: Inquiry) -> anyhow::Result<()> {
     let (client, object) = args.target.find().await?;
     let (key, situation, source) = (object.key(), object.situation(), Source::of(&client, &object).await);
+    let freezes = steer::freezes_around(&client, &Scope::Object(key.clone())).await;
     let data = json!({
         "namespace": key.namespace, "name": key.name, "situation": situation, "source": source,
-        "dependsOn": object.dependencies(), "status": object.status,
+        "dependsOn": object.dependencies(), "freezes": freezes, "status": object.status,
     });
     if args.format.print(&data)? {
         return Ok(());
     }
     say!("{}: {}", paint(Tone::Bold, &key), paint(situation.phase.into(), situation.phase));
-    situation.message.lines().chain(object.delay()).for_each(|line| say!("{}", format!("  {line}").trim_end()));
+    [situation.message.as_str()].into_iter().chain(object.delay()).for_each(|text| say!("{}", indented(text)));
     if !situation.advice.is_empty() {
         heading("What to do");
         situation.advice.iter().for_each(|it| say!("{}", advice(it)));
     }
     say!();
-    for (label, value) in facts(&client, &object, &source) {
+    let frozen = freezes.iter().map(|frozen| ("Freeze", Some(paint(Tone::Warn, frozen.explain()))));
+    for (label, value) in facts(&client, &object, &source).into_iter().chain(frozen) {
         value.iter().for_each(|value| say!("{:<14}{value}", format!("{label}:")));
     }
     conditions(&object);

@@ -36,7 +36,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     for object in &objects {
         match (read(&client, object).await, doubt(object)) {
             (Some(drifted), _) => found.push((object, drifted)),
-            (None, Some(why)) => note!("{}: not known, since {why}", args.selection.title(object)),
+            (None, Some(why)) => note!("{}: drift is not known, since {why}", args.selection.title(object)),
             (None, None) => clean += 1,
         }
     }
@@ -89,8 +89,13 @@ fn describe(title: &str, object: &Object, drifted: &Drifted) -> String {
     let since = drifted.since.map(|since| format!(", found {} ago", age(since))).unwrap_or_default();
     let mut lines = vec![format!("{}: drift in {resources}{since}", paint(Tone::Bold, title))];
     for DriftedResource { address, action, attributes, omitted } in &drifted.resources {
-        let tone = if action == "update" { Tone::Warn } else { Tone::Bad };
-        lines.push(format!("  {} (to {action})", paint(tone, address)));
+        let (tone, finding) = match action.as_str() {
+            "create" => (Tone::Bad, "is missing"),
+            "delete" => (Tone::Bad, "should not be there"),
+            "replace" => (Tone::Bad, "has changed, and must be replaced"),
+            _ => (Tone::Warn, "has changed"),
+        };
+        lines.push(format!("  {} {finding}", paint(tone, address)));
         lines.extend(attributes.iter().map(|DriftedAttribute { path, found, wanted }| match found.is_empty() {
             true => format!("      {path}"),
             false => {

@@ -59,20 +59,20 @@ impl<'a> Follower<'a> {
         };
         match steer::until(client, object, look).await? {
             (Some(last), false) => {
-                bail!("timed out after {}, and nothing is taken back. {}", span(limit), self.doing(&last, limit))
+                bail!("timed out after {}, and the request stands. {}", span(limit), self.doing(&last, limit))
             }
-            (last, _) => {
+            (Some(last), true) => {
                 self.catch_up(store.as_ref()).await;
-                Ok(last)
+                Ok(Some(last))
             }
+            // Its history has gone with it.
+            (None, _) => Ok(None),
         }
     }
 
     fn note_plan(&mut self, now: &Object) {
-        let plan = &now.status.plan;
-        let applying = plan.pending.clone().filter(|_| now.situation().phase == Phase::Applying);
-        let applied = plan.last_applied.clone().filter(|_| plan.last_applied != self.object.status.plan.last_applied);
-        self.plan = self.plan.take().or(applying).or(applied);
+        let applying = now.status.plan.pending.as_deref().filter(|_| now.situation().phase == Phase::Applying);
+        self.plan = self.plan.take().or_else(|| applying.or(now.applied_since(self.object)).map(str::to_owned));
     }
 
     /// Progress is a courtesy, so a failure to read it ends nothing.
@@ -116,7 +116,8 @@ impl<'a> Follower<'a> {
             None if is_answered && situation.phase != Phase::Ready => format!("{name}: {}", situation.headline()),
             None if elapsed < SUSPICIOUS_SILENCE => format!("{name}: waiting for the controller"),
             None => {
-                format!("{name}: no word from the controller yet. A plan may be under way; if in doubt: furrow check")
+                let check = steer::command_line("check");
+                format!("{name}: no word from the controller yet. A plan may be under way; if in doubt: {check}")
             }
         }
     }

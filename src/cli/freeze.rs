@@ -6,7 +6,7 @@ use anyhow::{bail, ensure};
 use jiff::Timestamp;
 use kube::Client;
 
-use super::cluster::Place;
+use super::cluster::{self, Place, require_choice};
 use super::completion;
 use super::output::{Tone, paint, say};
 use crate::duration;
@@ -17,8 +17,11 @@ use crate::steer;
 #[derive(clap::Args)]
 pub struct Extent {
     /// Terraform objects
-    #[arg(value_name = "NAME", conflicts_with_all = ["all", "all_namespaces"], add = completion::objects())]
+    #[arg(value_name = "NAME", conflicts_with_all = ["all", "all_namespaces", "selector"], add = completion::objects())]
     names: Vec<String>,
+    /// The objects that have these labels now, such as team=web
+    #[arg(short = 'l', long, conflicts_with = "all", value_parser = cluster::selector)]
+    selector: Option<String>,
     /// The namespace, with the objects that are made in it later
     #[arg(long)]
     all: bool,
@@ -43,13 +46,16 @@ pub struct Args {
 
 impl Extent {
     async fn connect(&self) -> anyhow::Result<(Client, Vec<Scope>)> {
-        // A name from an unset variable must not come to mean the namespace.
-        let is_named = self.all || self.all_namespaces || !self.names.is_empty();
-        ensure!(is_named, "name an object, or add --all for the namespace or -A for the cluster");
+        require_choice(self.all || self.all_namespaces || self.selector.is_some() || !self.names.is_empty())?;
         let (client, namespace) = self.place.connect().await?;
-        let scopes = match (self.all_namespaces, self.all) {
-            (true, _) => vec![Scope::Cluster],
-            (_, true) => vec![Scope::Namespace(namespace)],
+        let scopes = match (&self.selector, self.all_namespaces, self.all) {
+            (Some(selector), ..) => {
+                let found = steer::list(&client, (!self.all_namespaces).then_some(&namespace), Some(selector)).await?;
+                ensure!(!found.is_empty(), "there are no Terraform objects with {selector}");
+                found.iter().map(|object| Scope::Object(object.key())).collect()
+            }
+            (_, true, _) => vec![Scope::Cluster],
+            (_, _, true) => vec![Scope::Namespace(namespace)],
             _ => self.names.iter().map(|name| Scope::Object(ObjectKey::new(&namespace, name))).collect(),
         };
         Ok((client, scopes))
@@ -66,10 +72,11 @@ pub async fn freeze(args: Args) -> anyhow::Result<()> {
     let until = until.transpose()?;
     for scope in &scopes {
         let frozen = steer::freeze(&client, scope, until, args.reason.as_deref()).await?;
-        say!("No apply begins now: {}", frozen.explain());
+        say!("{}", frozen.explain());
     }
     // Whoever may not list them has still frozen them.
-    let objects = steer::list(&client, scopes.first().and_then(Scope::namespace), None).await.unwrap_or_default();
+    let namespace = scopes.first().and_then(Scope::namespace).filter(|_| !args.extent.all_namespaces);
+    let objects = steer::list(&client, namespace, None).await.unwrap_or_default();
     for object in objects.iter().filter(|object| object.is_applying()) {
         if scopes.iter().any(|scope| scope.covers(&Scope::Object(object.key()))) {
             let warning = format!("The apply of {} has begun, and goes on.", object.key());
@@ -84,17 +91,18 @@ pub async fn thaw(extent: Extent) -> anyhow::Result<()> {
     let mut freezes = Vec::new();
     for scope in &scopes {
         let own = steer::freezes_of(&client, scope).await?;
-        if own.is_empty() {
+        if own.is_empty() && extent.selector.is_none() {
             require_object(&client, scope).await?;
             match steer::freezes_around(&client, scope).await.first() {
                 Some(other) => bail!("{scope} has no freeze of its own, but {}", other.explain()),
                 None => bail!("{scope} has no freeze of its own"),
             }
         }
-        freezes.push(own);
+        freezes.extend((!own.is_empty()).then_some((scope, own)));
     }
+    ensure!(!freezes.is_empty(), "none of those objects has a freeze of its own");
     let mut others = Vec::new();
-    for (scope, own) in scopes.iter().zip(freezes) {
+    for (scope, own) in freezes {
         for frozen in &own {
             steer::thaw(&client, frozen).await?;
         }

@@ -38,7 +38,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         return watch(&args, &client, namespace.as_deref(), found).await;
     }
     if format.output.is_some() {
-        let items: Vec<_> = found.into_iter().map(typed).collect();
+        let items: Vec<_> = found.into_iter().map(as_printed).collect();
         let data = match selection.names.len() {
             1 => json!(items.first()),
             _ => json!({"apiVersion": "v1", "kind": "List", "items": items}),
@@ -110,8 +110,7 @@ impl<'a> Listing<'a> {
         Self { args, table, shown: BTreeMap::new() }
     }
 
-    fn add(&mut self, mut raw: DynamicObject, is_deleted: bool) -> anyhow::Result<()> {
-        raw.metadata.managed_fields = None;
+    fn add(&mut self, raw: DynamicObject, is_deleted: bool) -> anyhow::Result<()> {
         let object = Object::from(raw.clone());
         let (key, situation) = (object.key(), object.situation());
         let revision = object.status.last_applied_revision.as_deref().map_or("-", short_revision).to_owned();
@@ -119,7 +118,9 @@ impl<'a> Listing<'a> {
             true => ("Deleted".to_owned(), ""),
             false => (paint(situation.phase.into(), situation.phase), situation.headline()),
         };
-        let message = text::cut(message.replace(&full_revision(&object), ""), LONGEST_MESSAGE);
+        // The revision has a column of its own.
+        let message = message.strip_suffix(&format!(": {revision}")).unwrap_or(message);
+        let message = text::cut(message.to_owned(), LONGEST_MESSAGE);
         let essence = match self.args.format.output {
             Some(_) => raw.metadata.resource_version.iter().cloned().chain([status.clone()]).collect(),
             None => vec![status.clone(), revision.clone(), message.clone()],
@@ -128,7 +129,7 @@ impl<'a> Listing<'a> {
             if self.args.format.output == Some(Notation::Yaml) {
                 say!("---");
             }
-            if !self.args.format.print(&typed(raw.clone()))? {
+            if !self.args.format.print(&as_printed(raw.clone()))? {
                 let age = object.metadata.creation_timestamp.as_ref().map_or_else(String::new, |time| age(time.0));
                 let cells = [key.namespace.clone(), key.name.clone(), status, revision, age, message];
                 self.table.row(cells.into_iter().skip((!self.args.selection.all_namespaces).into()));
@@ -151,12 +152,8 @@ impl<'a> Listing<'a> {
     }
 }
 
-/// How a message ends in the revision, which has a column of its own.
-fn full_revision(object: &Object) -> String {
-    format!(": {}", object.status.last_applied_revision.as_deref().unwrap_or("\n"))
-}
-
-/// A list's items may come without their kind.
-fn typed(raw: DynamicObject) -> DynamicObject {
+/// As kubectl prints it. A list's items may come without their kind.
+pub fn as_printed(mut raw: DynamicObject) -> DynamicObject {
+    raw.metadata.managed_fields = None;
     DynamicObject { types: Some(kube::api::TypeMeta::resource::<Terraform>()), ..raw }
 }

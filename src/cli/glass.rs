@@ -9,7 +9,7 @@ use kube::{Api, Client};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::cluster::{Connection, Target};
+use super::cluster::Target;
 use super::interrupt::Interrupts;
 use super::output::{Exit, note};
 use super::wait::Patience;
@@ -46,7 +46,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         ensure!(is_open, "{name} has no session to end");
         return end(&client, &object).await;
     }
-    ensure!(!is_open, "{name} has a session already. To end it: {} --end", object.command("break-glass"));
+    let way_out = object.command_with("break-glass", "--end");
+    ensure!(!is_open, "{name} has a session already. To end it: {way_out}");
     object.require_active()?;
     Right::on("patch", &key).require(&client).await?;
     Right::core("create", "pods/exec", &key.namespace).require(&client).await?;
@@ -58,7 +59,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         true => mark(&client, &object, Value::Null).await,
         false => end(&client, &object).await,
     };
-    ended.with_context(|| format!("the session is still open: {} --end", object.command("break-glass")))?;
+    ended.with_context(|| format!("the session is still open: {way_out}"))?;
     session
 }
 
@@ -92,13 +93,12 @@ async fn session(args: &Args, client: &Client, object: &Object) -> anyhow::Resul
 }
 
 fn kubectl(args: &Args, object: &Object) -> Command {
-    let (key, Connection { context, kubeconfig }) = (object.key(), &args.target.place.connection);
+    let key = object.key();
     let folder = pod_work_dir(&key).join(object.spec.path.as_deref().unwrap_or_default().trim_start_matches('/'));
     let mut kubectl = Command::new("kubectl");
     kubectl.args(["exec", "--stdin", "--namespace", &key.namespace, &pod_name(&key), "--container", MAIN_CONTAINER]);
     kubectl.args((io::stdin().is_terminal() && io::stdout().is_terminal()).then_some("--tty"));
-    kubectl.args(context.iter().flat_map(|context| ["--context", context]));
-    kubectl.args(kubeconfig.iter().flat_map(|file| ["--kubeconfig".as_ref(), file.as_os_str()]));
+    kubectl.args(args.target.place.connection.flags().map(|(flag, value)| format!("{flag}={value}")));
     kubectl.args(["--", "sh", "-c", ENTER, "sh"]).arg(folder);
     kubectl.args(&args.command).args(args.command.is_empty().then_some("sh"));
     kubectl

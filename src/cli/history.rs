@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::cluster::Target;
-use super::output::{Format, Tone, age, note, paint, short_revision, span};
+use super::cluster::Inquiry;
+use super::output::{Tone, age, note, paint, short_revision, span};
 use super::table::Table;
 use crate::protocol::Summary;
 use crate::steer;
@@ -11,15 +11,7 @@ use crate::store::{RunApproval, RunKind, RunOutcome, RunRecord};
 
 const NONE: &str = "-";
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    target: Target,
-}
-
-pub async fn run(args: Args) -> anyhow::Result<()> {
+pub async fn run(args: Inquiry) -> anyhow::Result<()> {
     let (client, object) = args.target.find().await?;
     let runs = steer::open(&client, &object).await?.0.runs().await?;
     if args.format.print(&runs)? {

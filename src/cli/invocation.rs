@@ -1,5 +1,6 @@
 //! Reads the arguments as a user of kubectl writes them.
 
+use std::env;
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -13,9 +14,10 @@ const LEADING_FLAGS: [(Option<&str>, &str, bool); 6] = [
     (None, "--kubeconfig", true),
 ];
 
-/// What the user typed to start the program at `path`.
-pub fn program_name(path: &Path) -> &'static str {
-    if path.file_name().is_some_and(|name| name == "kubectl-furrow") { "kubectl furrow" } else { "furrow" }
+/// What the user typed to start this program.
+pub fn program_name() -> &'static str {
+    let is_plugin = env::args_os().next().is_some_and(|path| Path::new(&path).ends_with("kubectl-furrow"));
+    if is_plugin { "kubectl furrow" } else { "furrow" }
 }
 
 /// Moves the subcommand ahead of kubectl's flags. They can't be the parser's own global flags, as `-n` differs

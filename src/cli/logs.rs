@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use kube::Client;
 use serde_json::json;
 
+use super::activity::Activity;
 use super::cluster::Target;
 use super::history::{approval, kind, outcome, short_id};
 use super::output::{Format, Tone, age, note, paint, say, short_revision, span};
@@ -29,6 +30,9 @@ pub struct Args {
     /// Go on until the run has ended. With no RUN, also through the runs that follow it at once
     #[arg(short, long, conflicts_with = "output")]
     follow: bool,
+    /// Only the last lines of what is logged so far
+    #[arg(long, value_name = "LINES", conflicts_with = "output")]
+    tail: Option<usize>,
     #[command(flatten)]
     format: Format,
 }
@@ -37,7 +41,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let (client, object) = args.target.find().await?;
     let store = steer::open(&client, &object).await?.0;
     let found = store.run(args.run.as_deref()).await?;
-    if args.follow && args.run.is_none() && follow_all(&client, &object, &store, found.as_ref()).await? {
+    if args.follow && args.run.is_none() && follow_all(&client, &object, &store, found.as_ref(), args.tail).await? {
         return Ok(());
     }
     let run = found.with_context(|| match &args.run {
@@ -46,7 +50,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     })?;
     let mut data = json!(run.record);
     (data["log"], data["resources"]) = (json!(run.log.text()), json!(run.log.resources));
-    if args.format.print(&data)? { Ok(()) } else { print(&store, run, args.follow).await }
+    if args.format.print(&data)? { Ok(()) } else { print(&store, run, args.follow, args.tail).await }
 }
 
 /// Prints each run from the one in progress on, until the object rests. Says whether there was any.
@@ -55,6 +59,7 @@ async fn follow_all(
     object: &Object,
     store: &Store,
     newest: Option<&RunDetail>,
+    tail: Option<usize>,
 ) -> anyhow::Result<bool> {
     let newest = newest.map(|run| &run.record);
     let mut next = newest.filter(|run| run.outcome == RunOutcome::Running).cloned();
@@ -63,7 +68,7 @@ async fn follow_all(
         if let Some(record) = next {
             last_start = Some(record.started_at);
             if let Some(run) = store.run(Some(&record.id)).await? {
-                print(store, run, true).await?;
+                print(store, run, true, tail.filter(|_| newest.is_some_and(|it| it.id == record.id))).await?;
                 has_printed = true;
             }
         }
@@ -81,26 +86,28 @@ async fn wait_for_next(
     store: &Store,
     after: Option<Timestamp>,
 ) -> steer::Result<Option<RunRecord>> {
-    let mut quiet_looks = 0;
+    let (mut quiet_looks, mut activity) = (0, Activity::default());
     let look = async |now: Option<&Object>| {
         let Some(now) = now else { return Some(None) };
         let next = store.runs().await.ok()?.into_iter().rfind(|run| Some(run.started_at) > after);
         let is_busy = !now.is_settled() && now.situation().phase != Phase::Locked;
         quiet_looks = if is_busy { 0 } else { quiet_looks + 1 };
+        if is_busy {
+            activity.say(format!("{}: {}", now.name(), now.situation().headline()));
+        }
         (next.is_some() || quiet_looks >= QUIET_LOOKS).then_some(next)
     };
     steer::until(client, object, look).await
 }
 
-async fn print(store: &Store, mut run: RunDetail, follows: bool) -> anyhow::Result<()> {
+async fn print(store: &Store, mut run: RunDetail, follows: bool, mut tail: Option<usize>) -> anyhow::Result<()> {
     note!("{}", paint(Tone::Bold, heading(&run.record)));
     let (mut offset, mut failed_reads) = (0, 0);
     loop {
         let text;
         (text, offset) = run.log.since(offset);
-        if !text.is_empty() {
-            say!("{}", text.strip_suffix('\n').unwrap_or(&text));
-        }
+        let skipped = tail.take().map_or(0, |kept| text.lines().count().saturating_sub(kept));
+        text.lines().skip(skipped).for_each(|line| say!("{line}"));
         if !follows || run.record.outcome != RunOutcome::Running {
             print_end(&run, offset > 0);
             return Ok(());

@@ -43,17 +43,17 @@ pub enum Command {
     /// List Terraform objects, and where each stands
     Get(get::Args),
     /// Say what an object waits for, and what to do
-    Describe(describe::Args),
+    Describe(cluster::Inquiry),
     /// Show an object's source, dependencies and resources
-    Tree(tree::Args),
+    Tree(cluster::Inquiry),
     /// Show what has drifted, and exit with 2 if anything has
     Drift(drift::Args),
     /// Show the plan that waits
-    Plan(plan::Args),
+    Plan(cluster::Inquiry),
     /// Show the plan that waits, approve it, and follow its apply
     Approve(approve::Args),
     /// List an object's past runs
-    History(history::Args),
+    History(cluster::Inquiry),
     /// Print a run's log, or follow it
     Logs(logs::Args),
     /// Stop the run in progress, and hold the next plan

@@ -5,9 +5,9 @@ use anyhow::{Context, bail, ensure};
 use super::cluster::Target;
 use super::output::say;
 use super::plan;
-use super::wait::{Patience, report};
+use super::wait::Patience;
 use crate::protocol::{Address, OneOff, OneOffAction};
-use crate::steer::{self, Phase};
+use crate::steer;
 
 const LONGEST_ID: usize = 2048;
 
@@ -66,11 +66,10 @@ async fn run(args: Args, action: OneOffAction) -> anyhow::Result<()> {
     }
     let now = args.patience.answer(&client, &object, &asked.at.to_string()).await?;
     let situation = now.situation();
-    if situation.phase <= Phase::Locked {
+    if situation.phase.is_failure() {
         // Left in place, it would keep every other plan from being made.
         steer::withdraw_one_offs(&client, &key, |one_off| *one_off == asked).await?;
         bail!("{}. The request is withdrawn; for more, see: {}", situation.headline(), now.command("logs"));
     }
-    // Someone who may not read the plan still gets the report.
-    if plan::show(&client, &now).await.is_ok() { Ok(()) } else { report(now.name(), &now) }
+    plan::show_or_report(&client, now.name(), &object, &now).await
 }

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use regex::Regex;
 use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -54,7 +55,7 @@ impl From<Phase> for Tone {
         match phase {
             Phase::Ready => Self::Good,
             Phase::Suspended => Self::Dim,
-            _ if phase <= Phase::Locked => Self::Bad,
+            _ if phase.is_failure() => Self::Bad,
             _ if phase <= Phase::Drifted => Self::Warn,
             _ => Self::Info,
         }
@@ -105,13 +106,18 @@ pub fn failure(error: &anyhow::Error) -> ExitCode {
     if let Some(Exit(code)) = error.downcast_ref() {
         return ExitCode::from(*code);
     }
-    note!("furrow: {}", one_line(&format!("{error:#}")));
+    static ERRNO: LazyLock<Regex> = LazyLock::new(|| Regex::new(r" \(os error \d+\)").expect("a valid pattern"));
+    note!("furrow: {}", one_line(&ERRNO.replace_all(&format!("{error:#}"), "")));
     ExitCode::FAILURE
 }
 
 pub fn one_line(text: &str) -> String {
     let parts = text.split(['\n', '\t']).map(str::trim).filter(|part| !part.is_empty());
     parts.collect::<Vec<_>>().join(" ")
+}
+
+pub fn indented(text: &str) -> String {
+    text.lines().map(|line| format!("  {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
 }
 
 /// How many columns `text` takes when it is printed.

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use kube::Client;
 use serde_json::json;
 
-use super::cluster::Target;
+use super::cluster::Inquiry;
 use super::diff;
-use super::output::{Format, Tone, age, paint, say, short_revision};
+use super::output::{Tone, age, paint, say, short_revision};
+use super::wait::report;
 use crate::steer::{self, ErrorKind, Object};
 use crate::store::PlanText;
 
@@ -15,15 +16,7 @@ use crate::store::PlanText;
 const STATUS_LAG: Duration = Duration::from_secs(10);
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    target: Target,
-}
-
-pub async fn run(args: Args) -> anyhow::Result<()> {
+pub async fn run(args: Inquiry) -> anyhow::Result<()> {
     let (client, object) = args.target.find().await?;
     let (object, plan) = read(&client, object).await?;
     let mut data = json!(plan);
@@ -34,11 +27,15 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Prints the waiting plan, and how to approve it.
-pub async fn show(client: &Client, object: &Object) -> anyhow::Result<()> {
-    let (object, plan) = read(client, object.clone()).await?;
-    print_with_advice(&object, &plan);
-    Ok(())
+/// Prints the plan that a request has led to, and how to approve it. With none that can be read, it only reports.
+pub async fn show_or_report(client: &Client, title: &str, before: &Object, now: &Object) -> anyhow::Result<()> {
+    match read(client, now.clone()).await {
+        Ok((now, plan)) if !now.situation().phase.is_failure() && !now.is_suspended() => {
+            print_with_advice(&now, &plan);
+            Ok(())
+        }
+        _ => report(title, before, now),
+    }
 }
 
 /// The waiting plan, and the object as it was when it named that plan.
@@ -62,7 +59,7 @@ pub fn print(object: &Object, plan: &PlanText) {
         Some(text) => diff::print(text),
         None => {
             plan.summary.examples.iter().for_each(|example| say!("  {example}"));
-            say!("\nIts text is not stored. To have it made: {} --wait", object.command("reconcile"));
+            say!("\nIts text is not stored. To have it made: {}", object.command_with("reconcile", "--wait"));
         }
     }
     let situation = object.situation();
@@ -75,6 +72,6 @@ pub fn print(object: &Object, plan: &PlanText) {
 fn print_with_advice(object: &Object, plan: &PlanText) {
     print(object, plan);
     if object.approvable().is_ok() && !object.approves(&plan.id) {
-        say!("To approve it: {} --plan {}", object.command("approve"), plan.id);
+        say!("To approve it: {}", object.command_with("approve", &format!("--plan {}", plan.id)));
     }
 }

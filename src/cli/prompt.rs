@@ -23,10 +23,10 @@ impl Consent {
 
     /// Fails unless the answer is yes.
     pub async fn ask(&self, question: &str) -> anyhow::Result<()> {
-        self.require()?;
         if self.yes {
             return Ok(());
         }
+        ensure!(io::stdin().is_terminal(), "there is no terminal at which to ask \"{question}\": add --yes");
         // What was typed before the question is no answer to it.
         let _ = tcflush(io::stdin(), QueueSelector::IFlush);
         begin_line(&format!("{} [y/N] ", paint(Tone::Bold, question)));

@@ -8,6 +8,7 @@ use kube::Client;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
+use super::activity::Activity;
 use super::cluster::{Failures, Many};
 use super::output::say;
 use super::plan;
@@ -58,14 +59,11 @@ pub async fn run(args: Args, kind: Kind) -> anyhow::Result<()> {
     for (object, request) in asked.into_iter().filter(|_| args.wait.wait) {
         let outcome = async {
             let now = args.wait.patience.answer(&client, object, &request).await?;
-            // Someone who may not read the plan still gets the report.
-            if kind == Kind::Replan
-                && now.situation().phase > steer::Phase::Locked
-                && plan::show(&client, &now).await.is_ok()
-            {
-                return Ok(());
+            let title = args.objects.selection.title(&now);
+            match kind {
+                Kind::Reconcile => report(&title, object, &now),
+                Kind::Replan => plan::show_or_report(&client, &title, object, &now).await,
             }
-            report(&args.objects.selection.title(&now), &now)
         };
         failures.note(outcome.await);
     }
@@ -83,7 +81,9 @@ async fn fetch(client: &Client, object: &Object, limit: Duration) -> anyhow::Res
         bail!("the source {key} is suspended");
     }
     let answer = async {
+        let mut activity = Activity::default();
         loop {
+            activity.say(format!("waiting for {key} to be fetched"));
             match Source::of(client, object).await {
                 source if source.handled_request.as_ref() == Some(&request) => return source,
                 _ => tokio::time::sleep(LOOK_EVERY).await,

@@ -14,6 +14,7 @@ use serde_json::json;
 
 use super::cluster::{self, Cluster};
 use super::encryption::Identities;
+use super::output::note;
 use crate::api::{RECONCILE_REQUEST_ANNOTATION, Terraform};
 use crate::api_error;
 use crate::live::{patch_params, post_params};
@@ -116,7 +117,7 @@ impl Restore<'_> {
         let origin = bundle.origin.as_ref().map(|origin| format!(" (rescued from {})", origin.namespace));
         let title = format!("{}/{}{}", bundle.namespace, bundle.name, origin.unwrap_or_default());
         for fault in bundle.faults() {
-            eprintln!("warning: {title}: {fault}");
+            note!("warning: {title}: {fault}");
         }
         self.tried += 1;
         let failure = match self.try_put(&bundle, source).await {
@@ -127,7 +128,7 @@ impl Restore<'_> {
             Err(error) => format!("failed: {error:#}"),
         };
         self.failed += 1;
-        eprintln!("{title}: {failure}");
+        note!("{title}: {failure}");
     }
 
     async fn try_put(&mut self, bundle: &Bundle, source: &str) -> anyhow::Result<Outcome> {
@@ -169,7 +170,7 @@ impl Restore<'_> {
             if let Err(error) =
                 api_error::found(objects.patch_metadata(name, &patch_params(), &Patch::Merge(&request)).await)
             {
-                eprintln!("warning: can't ask for a reconcile of {name:?}: {}", api_error::describe(&error));
+                note!("warning: can't ask for a reconcile of {name:?}: {}", api_error::describe(&error));
             }
         }
     }

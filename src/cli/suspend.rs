@@ -49,7 +49,7 @@ pub async fn resume(args: Args) -> anyhow::Result<()> {
     }
     for object in resumed.iter().filter(|_| args.wait.wait) {
         let settled = args.wait.patience.until(&client, object, Object::is_settled).await;
-        failures.note(settled.and_then(|now| report(&args.objects.selection.title(&now), &now)));
+        failures.note(settled.and_then(|now| report(&args.objects.selection.title(&now), object, &now)));
     }
     failures.end()
 }

@@ -5,20 +5,12 @@ use std::collections::BTreeSet;
 use kube::Client;
 use serde::Serialize;
 
-use super::cluster::Target;
-use super::output::{Format, Tone, paint, say};
+use super::cluster::Inquiry;
+use super::output::{Tone, paint, say};
 use super::source::Source;
 use super::state;
 use crate::object_key::ObjectKey;
 use crate::steer::{self, ErrorKind, Object, Phase};
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    target: Target,
-}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,7 +37,7 @@ struct Relative {
 /// A line, and those under it.
 struct Branch(String, Vec<Branch>);
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
+pub async fn run(args: Inquiry) -> anyhow::Result<()> {
     let (client, object) = args.target.find().await?;
     let key = object.key();
     // Those of other namespaces are left out, as are all for someone who may list none.

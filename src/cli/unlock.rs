@@ -28,7 +28,7 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let (client, object) = args.target.find().await?;
     let key = object.key();
-    let on_leases = Right { group: "coordination.k8s.io", ..Right::core("update", "leases", &key.namespace) };
+    let on_leases = Right::on_leases("update", &key.namespace);
     match object.place().filter(|place| !place.is_own()) {
         Some(place) if on_leases.is_granted(&client).await? => {
             free(&args, &object, &Store::without_ledger(&client, &key).0.at(Some(&place))).await?;
@@ -85,7 +85,7 @@ impl Args {
     async fn confirm(&self, lock: &str) -> anyhow::Result<()> {
         match self.lock_id {
             Some(_) => Ok(()),
-            None => self.consent.ask(&format!("If its run is alive, two will write the state. Free {lock}?")).await,
+            None => self.consent.ask(&format!("Free {lock}? If its run is alive, the state may be damaged.")).await,
         }
     }
 }

@@ -6,10 +6,10 @@ use anyhow::Context;
 use kube::Client;
 
 use super::follow::Follower;
-use super::output::{Exit, Tone, note, paint, say};
+use super::output::{Exit, Tone, indented, note, paint, say, short_revision};
 use crate::api::RECONCILE_REQUEST_ANNOTATION;
 use crate::duration;
-use crate::steer::{self, Advice, Object, Phase};
+use crate::steer::{self, Advice, Object, Phase, Situation};
 
 #[derive(clap::Args)]
 pub struct Patience {
@@ -31,7 +31,9 @@ impl Wait {
     /// For after a change that the controller doesn't watch for. It looks again by itself, only later.
     pub async fn wake(&self, client: &Client, object: &Object) -> anyhow::Result<()> {
         match steer::reconcile(client, &object.key()).await {
-            request if self.wait => report(object.name(), &self.patience.answer(client, object, &request?).await?),
+            request if self.wait => {
+                report(object.name(), object, &self.patience.answer(client, object, &request?).await?)
+            }
             _ => Ok(()),
         }
     }
@@ -61,12 +63,21 @@ impl Patience {
     }
 }
 
-/// Says where the object stands. Fails if it has failed, but not for a plan that waits.
-pub fn report(title: &str, object: &Object) -> anyhow::Result<()> {
-    let situation = object.situation();
-    let mut lines = vec![format!("{title}: {}: {}", paint(situation.phase.into(), situation.phase), situation.message)];
-    lines.extend(situation.advice.iter().map(advice));
-    if situation.phase <= Phase::Locked || situation.phase == Phase::Suspended {
+/// Says where the object stands, and what was applied since `before`. Fails if it has failed, but not for a plan that
+/// waits.
+pub fn report(title: &str, before: &Object, now: &Object) -> anyhow::Result<()> {
+    let Situation { phase, mut message, advice: all_advice, .. } = now.situation();
+    // By now the status may speak of a later check.
+    if let Some(id) = now.applied_since(before) {
+        let revision = short_revision(now.status.last_applied_revision.as_deref().unwrap_or_default());
+        match format!("{id} is applied, for {revision}") {
+            applied if phase == Phase::Ready => message = applied,
+            applied => say!("{title}: {applied}"),
+        }
+    }
+    let mut lines = vec![format!("{title}: {}: {}", paint(phase.into(), phase), indented(&message).trim_start())];
+    lines.extend(all_advice.iter().map(advice));
+    if phase.is_failure() || phase == Phase::Suspended {
         note!("{}", lines.join("\n"));
         return Err(Exit(1).into());
     }

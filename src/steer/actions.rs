@@ -76,9 +76,9 @@ async fn set_suspend(client: &Client, key: &ObjectKey, value: Value) -> Result<O
     if object.is_adopted() {
         let message = format!(
             "{} has the label {ADOPT_LABEL}, so its suspend stops tofu-controller and not furrow. Remove the label to \
-             pause it, or end the migration: {} --finish",
+             pause it, or end the migration: {}",
             key.name,
-            object.command("migrate")
+            object.command_with("migrate", "--finish")
         );
         return Err(Error::new(ErrorKind::Refused, message));
     }

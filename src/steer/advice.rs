@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Object, Situation};
+use super::{Object, Situation, command_line};
 use crate::api::{ONE_OFF_ANNOTATION, PlanHold};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -21,14 +21,15 @@ impl Object {
                 let situation = advise(situation, "See which versions of the state are kept", "state history");
                 advise(situation, "Go back to one, unless the present state is the right one", "state rollback")
             }
-            "ApplyInterrupted" => advise(situation, "See how far the last apply came", "history")
-                .advise("Import what it made and this plan would make again", self.command("import") + " ADDRESS ID"),
+            "ApplyInterrupted" => advise(situation, "See how far the last apply came", "history").advise(
+                "Import what it made and this plan would make again",
+                self.command_with("import", "ADDRESS ID"),
+            ),
             "StateNotSaved" => {
                 advise(situation, "Find the state that was refused, for `state pull --at`", "state history")
             }
-            "StateMoved" | "ModuleHasOwnState" if self.place().is_some_and(|place| !place.is_own()) => {
-                situation.advise("If the right state is elsewhere, bring it in", self.command("state push") + " FILE")
-            }
+            "StateMoved" | "ModuleHasOwnState" if self.place().is_some_and(|place| !place.is_own()) => situation
+                .advise("If the right state is elsewhere, bring it in", self.command_with("state push", "FILE")),
             "Cancelled" => advise(situation, "See how far the cancelled run came", "logs"),
             "OneOff" if self.annotation(ONE_OFF_ANNOTATION).is_some() => {
                 situation.advise("To take the request back, add --withdraw to the replace or import that made it", None)
@@ -36,7 +37,7 @@ impl Object {
             "OneOff" => advise(situation, "See why the one-off apply failed", "history"),
             "NamespaceRemade" => situation.advise(
                 "Bring the earlier state back, from the controller's namespace",
-                format!("furrow restore -n {} --rescued-in NAMESPACE", self.key().namespace),
+                command_line(&format!("restore -n {} --rescued-in NAMESPACE", self.key().namespace)),
             ),
             _ => situation,
         }
@@ -48,8 +49,8 @@ impl Object {
             "StateUnreadable" | "DeletionHeld" => {
                 ("Put a kept version of the state back", self.command("state rollback"))
             }
-            "RunnerFailed" => ("Look the installation over", "furrow check".to_owned()),
-            "BreakTheGlassEnded" => ("Let it run again", self.command("break-glass") + " --end"),
+            "RunnerFailed" => ("Look the installation over", command_line("check")),
+            "BreakTheGlassEnded" => ("Let it run again", self.command_with("break-glass", "--end")),
             _ if reason.starts_with("TFExec") => ("Read the run's log", self.command("logs")),
             _ => return situation,
         };

@@ -1,6 +1,9 @@
 //! Why something was not done, in one line.
 
 use std::iter;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::conditions::Problem;
 
@@ -35,7 +38,7 @@ impl Error {
         let (kind, cause) = match error {
             kube::Error::Api(status) => match status.code {
                 401 => (ErrorKind::Forbidden, "the cluster does not accept your credentials".into()),
-                403 => (ErrorKind::Forbidden, status.message.clone()),
+                403 => (ErrorKind::Forbidden, plain_refusal(&status.message)),
                 404 => (ErrorKind::NotFound, status.message.clone()),
                 429 | 500.. => (ErrorKind::Unreachable, status.message.clone()),
                 _ => (ErrorKind::Refused, status.message.clone()),
@@ -62,6 +65,22 @@ impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
         Self::new(ErrorKind::Refused, problem.message)
     }
+}
+
+pub(super) fn lack_of_right(user: &str, verb: &str, resource: &str, namespace: Option<&str>) -> String {
+    let scope = namespace.map_or("across the cluster".into(), |it| format!("in the namespace {it}"));
+    format!("{user} lacks the right to {verb} {resource} {scope}")
+}
+
+/// Any other refusal than RBAC's, such as a webhook's or a quota's, stays as it is.
+fn plain_refusal(message: &str) -> String {
+    static RBAC: LazyLock<Regex> = LazyLock::new(|| {
+        let scope = r#"(?:in the namespace "([^"]+)"|at the cluster scope)"#;
+        Regex::new(&format!(r#"User "([^"]+)" cannot (\S+) resource "([^"]+)" in API group "[^"]*" {scope}$"#))
+            .expect("a valid pattern")
+    });
+    RBAC.captures(message)
+        .map_or_else(|| message.to_owned(), |it| lack_of_right(&it[1], &it[2], &it[3], it.get(4).map(|it| it.as_str())))
 }
 
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {

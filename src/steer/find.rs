@@ -77,8 +77,13 @@ pub async fn until<T>(
     }
 }
 
+/// The end of a message that says that there is no `name`.
+pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(name, known).map(|near| format!(". Did you mean {near}?")).unwrap_or_default()
+}
+
 /// The known name that `name` is most likely a slip for.
-pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name = name.to_lowercase();
     let measured = known.into_iter().map(|known| (strsim::osa_distance(&name, &known.to_lowercase()), known));
     let is_part = |known: &str| name.len() >= 3 && known.contains(&name);

@@ -2,6 +2,7 @@
 
 mod actions;
 mod advice;
+mod command_line;
 mod error;
 mod find;
 mod freezes;
@@ -13,8 +14,9 @@ mod stored;
 
 pub use actions::{FIELD_MANAGER, approve, patch, reconcile, replan, resume, suspend};
 pub use advice::Advice;
+pub use command_line::{command_line, repeat_in_commands, shell_word};
 pub use error::{Error, ErrorKind, Result};
-pub use find::{api, find, find_raw, list, list_raw, nearest, until};
+pub use find::{api, did_you_mean, find, find_raw, list, list_raw, until};
 pub use freezes::{freeze, freezes_around, freezes_of, thaw};
 pub use object::Object;
 pub use requests::{ask_one_off, cancel, withdraw_one_offs};

@@ -4,6 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::api::{DynamicObject, ObjectMeta};
 use serde::Deserialize;
 
+use super::command_line;
 use crate::api::{ADOPT_LABEL, APPROVE_ANNOTATION, TerraformSpec, TerraformStatus};
 use crate::conditions;
 use crate::object_key::ObjectKey;
@@ -69,6 +70,12 @@ impl Object {
         Approval::new(self.spec.approve_plan.as_deref(), self.annotation(APPROVE_ANNOTATION)).names(id)
     }
 
+    /// The last plan whose apply has succeeded, unless `before` had seen that.
+    pub fn applied_since(&self, before: &Self) -> Option<&str> {
+        let last = self.status.plan.last_applied.as_deref();
+        last.filter(|_| last != before.status.plan.last_applied.as_deref())
+    }
+
     /// Whether the spec lets any plan be applied.
     pub fn can_apply(&self) -> bool {
         !self.spec.plan_only && Approval::new(self.spec.approve_plan.as_deref(), None).mode.can_apply()
@@ -100,7 +107,12 @@ impl Object {
 
     /// The command line that does `verb` to this object.
     pub fn command(&self, verb: &str) -> String {
+        self.command_with(verb, "")
+    }
+
+    /// With more words after the object's name.
+    pub fn command_with(&self, verb: &str, rest: &str) -> String {
         let ObjectKey { namespace, name } = self.key();
-        format!("furrow {verb} {name} -n {namespace}")
+        command_line(&format!("{} -n {namespace}", format!("{verb} {name} {rest}").trim_end()))
     }
 }

@@ -21,7 +21,9 @@ pub async fn cancel(client: &Client, key: &ObjectKey) -> Result<Object> {
             return Ok(json!({CANCEL_ANNOTATION: request}));
         }
         let instead = match object.one_offs().unwrap_or_default().first() {
-            Some(one_off) => format!("To take its one-off plan back: {} --withdraw", object.command(one_off.verb())),
+            Some(one_off) => {
+                format!("To take its one-off plan back: {}", object.command_with(one_off.verb(), "--withdraw"))
+            }
             None => format!("To keep an apply from beginning: {}", object.command("freeze")),
         };
         Err(refused(format!("{} has no run to cancel ({}). {instead}", key.name, object.situation().phase)))

@@ -4,6 +4,7 @@ use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
 use kube::{Api, Client};
 
+use super::error::lack_of_right;
 use super::{Error, ErrorKind, Result};
 use crate::object_key::ObjectKey;
 
@@ -22,6 +23,10 @@ impl<'a> Right<'a> {
     pub fn on(verb: &'a str, key: &'a ObjectKey) -> Self {
         let right = Self::core(verb, "terraforms", &key.namespace);
         Self { group: "infra.contrib.fluxcd.io", name: Some(&key.name), ..right }
+    }
+
+    pub fn on_leases(verb: &'a str, namespace: &'a str) -> Self {
+        Self { group: "coordination.k8s.io", ..Self::core(verb, "leases", namespace) }
     }
 
     pub fn core(verb: &'a str, resource: &'a str, namespace: &'a str) -> Self {
@@ -53,9 +58,7 @@ impl<'a> Right<'a> {
             return Ok(());
         }
         let user = username(client).await.unwrap_or_else(|| "this user".into());
-        let Self { verb, resource, .. } = self;
-        let scope = self.namespace.map_or("across the cluster".into(), |it| format!("in the namespace {it}"));
-        Err(Error::new(ErrorKind::Forbidden, format!("{user} lacks the right to {verb} {resource} {scope}")))
+        Err(Error::new(ErrorKind::Forbidden, lack_of_right(&user, self.verb, self.resource, self.namespace)))
     }
 }
 

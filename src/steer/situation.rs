@@ -1,13 +1,19 @@
 //! Where an object stands, whether it needs a person, and what they can do. Pure.
 
 use std::fmt;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Serialize;
 
-use super::{Advice, Error, ErrorKind, Object, Result};
-use crate::api::{ABANDON_ANNOTATION, PlanSummary};
+use super::{Advice, Error, ErrorKind, Object, Result, command_line};
+use crate::api::PlanSummary;
 use crate::conditions::{READY, RECONCILING, STALLED};
 use crate::terraform::is_plan_id;
+
+/// The eight digits that people go by, and the rest.
+static LONG_DIGEST: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("(sha(?:1|256):[0-9a-f]{8})[0-9a-f]{32,}").expect("a valid pattern"));
 
 /// The most urgent comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -36,6 +42,13 @@ pub enum Phase {
     Ready,
 }
 
+impl Phase {
+    /// Whether something went wrong, as against waiting for a decision.
+    pub fn is_failure(self) -> bool {
+        self <= Self::Locked
+    }
+}
+
 impl fmt::Display for Phase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)
@@ -54,7 +67,8 @@ pub struct Situation {
 
 impl Situation {
     fn new(phase: Phase, message: impl Into<String>) -> Self {
-        Self { phase, needs_person: phase <= Phase::Drifted, message: message.into(), advice: Vec::new() }
+        let message = LONG_DIGEST.replace_all(&message.into(), "$1").into_owned();
+        Self { phase, needs_person: phase <= Phase::Drifted, message, advice: Vec::new() }
     }
 
     pub(super) fn advise(mut self, text: impl Into<String>, command: impl Into<Option<String>>) -> Self {
@@ -73,8 +87,7 @@ impl Object {
         if !self.is_deleting() || !situation.needs_person {
             return situation;
         }
-        let abandon = format!("{} --abandon", self.command("delete"));
-        situation.advise(format!("Or let it go, and leave the resources behind ({ABANDON_ANNOTATION})"), abandon)
+        situation.advise("Or let it go, and leave the resources behind", self.command_with("delete", "--abandon"))
     }
 
     /// The id of the plan that an approval would apply.
@@ -97,10 +110,11 @@ impl Object {
     /// The whole id of the plan that an approval would apply, if `id` names it.
     pub fn approvable_as(&self, id: &str) -> Result<&str> {
         if !is_plan_id(id) {
-            return Err(Error::new(
-                ErrorKind::Refused,
-                format!("{id:?} is no plan's id: `plan-` and at least 8 digits"),
-            ));
+            let message = format!("{id:?} is not a plan's id, which is `plan-` and at least 8 hex digits");
+            return Err(Error::new(ErrorKind::Refused, message));
+        }
+        if let Some(applied) = self.status.plan.last_applied.as_ref().filter(|applied| applied.starts_with(id)) {
+            return Err(Error::new(ErrorKind::Refused, format!("{applied} has been applied already")));
         }
         match &self.status.plan.pending {
             Some(waiting) if !waiting.starts_with(id) => {
@@ -150,7 +164,7 @@ impl Object {
 
     fn reported_situation(&self) -> Situation {
         let ready = self.condition(READY);
-        let is_applying = self.condition("Apply").is_some_and(|apply| apply.status == "Unknown");
+        let is_applying = self.is_applying();
         if self.is_suspended() && !is_applying && (!self.is_deleting() || self.destroys_on_deletion()) {
             let phase = if self.is_deleting() { Phase::Stalled } else { Phase::Suspended };
             return Situation::new(phase, "spec.suspend is set, so nothing runs")
@@ -159,7 +173,7 @@ impl Object {
         let Some(ready) = ready.filter(|ready| is_applying || (self.is_observed() && ready.reason != "Suspended"))
         else {
             return Situation::new(Phase::Pending, "The controller has not reported on this spec yet")
-                .advise("If this lasts, look the installation over", "furrow check".to_owned());
+                .advise("If this lasts, look the installation over", command_line("check"));
         };
         let is = |phase| Situation::new(phase, &ready.message);
         match (ready.status.as_str(), ready.reason.as_str()) {
@@ -176,7 +190,7 @@ impl Object {
                 .advise("Change the code, or the PlanPolicy", None),
             _ if self.is_glass_broken() => {
                 Situation::new(Phase::Waiting, "A person works in its runner, so nothing runs")
-                    .advise("End that session", format!("{} --end", self.command("break-glass")))
+                    .advise("End that session", self.command_with("break-glass", "--end"))
             }
             (_, "DriftDetected") => self.drifted(&ready.message),
             ("False", reason) => self.failed(reason, &ready.message),
@@ -238,7 +252,7 @@ impl Object {
             true => "It is not retried by itself. Mend the cause, and then",
             false => "It is retried by itself. To try now",
         };
-        situation.advise(text, format!("{} --wait", self.command("reconcile")))
+        situation.advise(text, self.command_with("reconcile", "--wait"))
     }
 }
 

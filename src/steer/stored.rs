@@ -23,6 +23,10 @@ pub async fn open(client: &Client, object: &Object) -> Result<(Store, Ledger)> {
 /// The plan that the status names. It fails with `PlanChanged` if another has taken its place.
 pub async fn waiting_plan(client: &Client, object: &Object) -> Result<PlanText> {
     let id = object.pending_plan()?;
+    if object.is_applying() {
+        let message = format!("{id} is being applied. To follow that: {}", object.command_with("logs", "--follow"));
+        return Err(Error::new(ErrorKind::NoPlan, message));
+    }
     let store = match open(client, object).await {
         Err(error) if error.kind == ErrorKind::Forbidden => {
             return published_plan(client, object, id).await.ok_or(error);

@@ -116,7 +116,7 @@ async fn adopt(args: &Args, client: &Client, object: &Object) -> anyhow::Result<
         return Ok(());
     }
     let request = steer::reconcile(client, &object.key()).await?;
-    report(name, &args.wait.patience.answer(client, &adopted, &request).await?)
+    report(name, &adopted, &args.wait.patience.answer(client, &adopted, &request).await?)
 }
 
 async fn finish(args: &Args, client: &Client, objects: &[Object]) -> anyhow::Result<()> {

@@ -10,8 +10,7 @@ use serde_json::json;
 
 use crate::api::ADOPT_LABEL;
 use crate::api_error;
-use crate::cli::activity::{Activity, Line};
-use crate::cli::output::span;
+use crate::cli::activity::Activity;
 use crate::cli::wait::Patience;
 use crate::conditions::READY;
 use crate::run::pod_name;
@@ -28,7 +27,7 @@ pub async fn hand_over(client: &Client, object: &Object, patience: &Patience) ->
             Ok(None) => return Some(Ok(())),
             Err(error) => return Some(Err(error.message)),
         };
-        activity.show(&[Line { text: text.clone(), elapsed: Some(span(began.elapsed())) }]);
+        activity.say(text.clone());
         (!patience.timeout.is_zero() && began.elapsed() >= patience.timeout).then(|| Err(format!("timed out: {text}")))
     });
     if let Err(why) = idle.await? {

@@ -70,7 +70,8 @@ pub struct Move {
 }
 
 pub async fn push(state: &Opened, Push { file, force, manner }: Push) -> anyhow::Result<()> {
-    let new = read_file(&file).with_context(|| file.display().to_string())?;
+    let title = if file == Path::new("-") { "standard input".to_owned() } else { file.display().to_string() };
+    let new = read_file(&file).with_context(|| title.clone())?;
     let current = replaceable(state).await?;
     // The plain CLI's `init` leaves an empty state, of a new lineage, where it finds none.
     let rival = current
@@ -79,16 +80,16 @@ pub async fn push(state: &Opened, Push { file, force, manner }: Push) -> anyhow:
         .map(|it| (&it.lineage, it.serial));
     match rival.or(state.ledger.state.as_ref().filter(|_| current.is_none()).map(|it| (&it.lineage, it.serial))) {
         Some((lineage, _)) if !force && *lineage != new.lineage => bail!(
-            "the file is of another lineage ({}) than the state of {} ({lineage}), so it is likely another's. \
+            "{title} has the lineage {}, and the state of {} has {lineage}, so it is likely another object's. \
              --force takes it anyway",
             new.lineage,
             state.object.name()
         ),
         Some((_, serial)) if !force && serial > new.serial => bail!(
-            "the file has serial {}, and the state has moved on to {serial}: pull it again. --force takes it anyway",
+            "{title} has serial {}, and the state has moved on to serial {serial}: pull it again. --force takes it anyway",
             new.serial
         ),
-        _ => replace(state, current, new, "state push", &manner).await,
+        _ => replace(state, current, new, &title, "state push", &manner).await,
     }
 }
 
@@ -98,8 +99,8 @@ pub async fn rollback(state: &Opened, Rollback { to, manner }: Rollback) -> anyh
         Some(version) => state.at(Some(version)).await?,
         None => state.before(current.as_ref()).await?,
     };
-    let what = format!("state rollback to serial {}", earlier.serial);
-    replace(state, current, earlier, &what, &manner).await
+    let title = format!("serial {}", earlier.serial);
+    replace(state, current, earlier, &title, &format!("state rollback to {title}"), &manner).await
 }
 
 pub async fn remove(state: &Opened, Remove { addresses, manner }: Remove) -> anyhow::Result<()> {
@@ -108,7 +109,7 @@ pub async fn remove(state: &Opened, Remove { addresses, manner }: Remove) -> any
     let new = document.to_file(next_serial(state, Some(&current), &current))?;
     let what = format!("state rm {}", addresses.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "));
     check(state, &manner).await?;
-    say!("These are forgotten, and not destroyed:");
+    say!("These will be forgotten, and not destroyed:");
     removed.iter().for_each(|address| say!("  {}", paint(Tone::Bad, format!("- {address}"))));
     store(state, Some(&current), &new, &what, &manner).await
 }
@@ -118,7 +119,7 @@ pub async fn rename(state: &Opened, Move { from, to, manner }: Move) -> anyhow::
     let moves = document.rename(&from, &to)?;
     let new = document.to_file(next_serial(state, Some(&current), &current))?;
     check(state, &manner).await?;
-    say!("These are moved:");
+    say!("These will be moved:");
     moves.iter().for_each(|(old, new)| say!("  {old} -> {}", paint(Tone::Warn, new)));
     store(state, Some(&current), &new, &format!("state mv {from} {to}"), &manner).await
 }
@@ -146,6 +147,7 @@ async fn replace(
     state: &Opened,
     current: Option<StateFile>,
     new: StateFile,
+    title: &str,
     what: &str,
     manner: &Manner,
 ) -> anyhow::Result<()> {
@@ -157,15 +159,17 @@ async fn replace(
     // The serial of an encrypted state is sealed in with it.
     let stored = match new.is_encrypted {
         true => new.clone(),
-        false => Document::parse(&new)?.to_file(next_serial(state, current.as_ref(), &new))?,
+        false => Document::parse(&new).with_context(|| title.to_owned())?.to_file(next_serial(
+            state,
+            current.as_ref(),
+            &new,
+        ))?,
     };
     check(state, manner).await?;
     match &current {
-        None => {
-            say!("Secret {} holds no state that can be read, and gets serial {}", state.store.state_name(), new.serial)
-        }
+        None => say!("{} has no state that can be read, and will get that of {title}", state.object.name()),
         Some(old) => {
-            say!("The state goes from serial {} to the content of serial {}:", old.serial, new.serial);
+            say!("The state, now at serial {}, will be that of {title}:", old.serial);
             match state.differences(old, &stored).await {
                 Ok(differences) => print_differences(&differences),
                 Err(error) => say!("  What differs can't be shown: {error:#}"),
@@ -200,11 +204,12 @@ async fn check(state: &Opened, manner: &Manner) -> anyhow::Result<()> {
         Right::core(verb, "secrets", &namespace).require(client).await?;
     }
     for verb in ["get", "create", "update"] {
-        Right { group: "coordination.k8s.io", ..Right::core(verb, "leases", &namespace) }.require(client).await?;
+        Right::on_leases(verb, &namespace).require(client).await?;
     }
     store.check_editable().await?;
     if manner.wait.wait {
         object.require_active()?;
+        Right::on("patch", &object.key()).require(client).await?;
     }
     manner.consent.require()
 }
@@ -237,7 +242,8 @@ async fn store(
     // Ctrl-C takes effect once the lock is free again.
     let mut interrupts = Interrupts::catch()?;
     store.edit_state(&edit).await?;
-    let undo = current.map(|old| format!(". To undo that: {} {:.12}", object.command("state rollback"), old.digest));
+    let undo = current.map(|old| object.command_with("state rollback", &format!("{:.12}", old.digest)));
+    let undo = undo.map(|command| format!(". To undo that: {command}"));
     say!("The state is now serial {}{}", new.serial, undo.unwrap_or_default());
     interrupts.end(manner.wait.wake(client, object)).await
 }

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::address::{Address, Resource, Step};
-use crate::steer::nearest;
+use crate::steer::did_you_mean;
 use crate::store::StateFile;
 
 const FORMAT: u64 = 4;
@@ -48,7 +48,7 @@ impl Document {
         let mut fields: Fields = serde_json::from_slice(&state.bytes).ok().context("the state is no JSON object")?;
         ensure!(
             get(&fields, "version")? == Some(FORMAT),
-            "the state is not in format {FORMAT}: let the CLI upgrade it"
+            "the state is not in format {FORMAT}, which is the one that furrow reads"
         );
         let mut instances = Vec::new();
         for mut shared in take::<Vec<Fields>>(&mut fields, "resources")?.unwrap_or_default() {
@@ -105,11 +105,8 @@ impl Document {
         let all = self.addresses();
         if let Some(missing) = wanted.iter().find(|wanted| !all.iter().any(|it| wanted.contains(it))) {
             let known: Vec<_> = all.iter().map(ToString::to_string).collect();
-            let near = nearest(&missing.to_string(), known.iter().map(String::as_str));
-            bail!(
-                "the state has no {missing}{}",
-                near.map(|near| format!(". Did you mean {near}?")).unwrap_or_default()
-            );
+            let hint = did_you_mean(&missing.to_string(), known.iter().map(String::as_str));
+            bail!("the state has no {missing}{hint}");
         }
         Ok(all
             .into_iter()

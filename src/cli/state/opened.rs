@@ -78,7 +78,7 @@ impl Opened {
         .await
     }
 
-    pub async fn versions(&self) -> steer::Result<Vec<StateVersion>> {
+    async fn versions(&self) -> steer::Result<Vec<StateVersion>> {
         Ok(self.store.state_versions(&self.ledger).await?)
     }
 

@@ -11,6 +11,7 @@ use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use crate::api_error;
+use crate::cli::output::note;
 
 /// A controller that is at work begins well within this.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -42,13 +43,13 @@ async fn follow(api: &Api<DynamicObject>, app: &mut DynamicObject) -> anyhow::Re
                 let message = &state(&next)["message"];
                 let is_news = !next.data["operation"].is_null() && *message != state(app)["message"];
                 if let Some(message) = message.as_str().filter(|message| is_news && !message.is_empty()) {
-                    eprintln!("{}", printable(message));
+                    note!("{}", printable(message));
                 }
                 *app = next;
             }
             () = &mut patience, if !is_overdue && state(app).is_null() => {
                 is_overdue = true;
-                eprintln!("{} Still waiting.", unclaimed(app));
+                note!("{} Still waiting.", unclaimed(app));
             }
         }
     }
@@ -81,7 +82,7 @@ async fn next_version(api: &Api<DynamicObject>, last: &DynamicObject) -> Option<
         sleep(PAUSE).await;
         match api_error::found(api.get(&name).await) {
             Ok(app) => return app,
-            Err(error) => eprintln!("Can't read the Application, and will try again: {}", api_error::describe(&error)),
+            Err(error) => note!("Can't read the Application, and will try again: {}", api_error::describe(&error)),
         }
     }
 }

@@ -6,14 +6,14 @@ mod report;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::api::{DynamicObject, Patch};
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
 use super::cluster::{self, Connection};
+use super::output::note;
 use crate::argo::application::{self, Application};
-use crate::{api_error, duration};
+use crate::{api_error, duration, steer};
 
 /// The controller's own writes to the status make a request conflict.
 const ATTEMPTS: usize = 10;
@@ -47,20 +47,14 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let client = args.connection.connect().await?;
-    let user = username(&client).await;
+    let user = steer::username(&client).await.unwrap_or_else(|| "furrow sync".into());
     let api = Api::namespaced_with(client, &args.namespace, &application::resource("Application"));
     let requested = request(&api, &args, &user).await?;
-    eprintln!("Asked for a {} of {}", if args.dry_run { "dry run" } else { "sync" }, args.name);
+    note!("Asked for a {} of {}", if args.dry_run { "dry run" } else { "sync" }, args.name);
     if args.no_wait {
         return Ok(());
     }
     report::print(&follow::to_its_end(&api, requested, args.timeout).await?)
-}
-
-/// For the history. Nothing rests on it.
-async fn username(client: &Client) -> String {
-    let review = Api::all(client.clone()).create(&Default::default(), &SelfSubjectReview::default()).await;
-    review.ok().and_then(|review| review.status?.user_info?.username).unwrap_or_else(|| "furrow sync".into())
 }
 
 async fn request(api: &Api<DynamicObject>, args: &Args, user: &str) -> anyhow::Result<DynamicObject> {
