@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use crate::cli::{completion, invocation};
+use crate::cli::{completion, help, invocation};
 use crate::{api, argo, cli, daemon, dev, runner, source, yaml};
 
 /// Keeps infrastructure equal to the OpenTofu or Terraform code in Git.
@@ -60,7 +60,8 @@ pub fn main() -> ExitCode {
 }
 
 fn parse(arguments: Vec<OsString>) -> Result<Command, ExitCode> {
-    let matches = Command::command().bin_name(invocation::program_name()).try_get_matches_from(&arguments);
+    let command = help::grouped(Command::command()).bin_name(invocation::program_name());
+    let matches = command.try_get_matches_from(&arguments);
     matches.and_then(|matches| Command::from_arg_matches(&matches)).map_err(|error| {
         let _ = error.print();
         match error.use_stderr() {

@@ -17,6 +17,7 @@ mod follow;
 mod freeze;
 mod get;
 mod glass;
+pub mod help;
 mod history;
 mod interrupt;
 pub mod invocation;
