@@ -29,7 +29,7 @@ pub struct Cluster {
     connection: Connection,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Connection {
     /// The kubeconfig's context to use
     #[arg(long, global = true, help_heading = "Cluster", add = completion::contexts())]
@@ -37,6 +37,12 @@ pub struct Connection {
     /// The kubeconfig to use, in place of $KUBECONFIG or ~/.kube/config
     #[arg(long, value_name = "FILE", global = true, help_heading = "Cluster")]
     pub kubeconfig: Option<PathBuf>,
+    /// Act as this user, if you may impersonate them
+    #[arg(long = "as", value_name = "USER", global = true, help_heading = "Cluster")]
+    pub user: Option<String>,
+    /// With --as, and as a member of this group; may be repeated
+    #[arg(long = "as-group", value_name = "GROUP", global = true, help_heading = "Cluster")]
+    pub groups: Vec<String>,
 }
 
 /// One namespace.
@@ -105,7 +111,12 @@ impl Connection {
     /// Fails unless the cluster answers.
     pub async fn connect(&self) -> anyhow::Result<Client> {
         steer::repeat_in_commands(invocation::program_name(), self.flags());
-        let config = self.config().await?;
+        ensure!(self.user.is_some() || self.groups.is_empty(), "--as-group needs --as");
+        let mut config = self.config().await?;
+        if self.user.is_some() {
+            config.auth_info.impersonate = self.user.clone();
+            config.auth_info.impersonate_groups = Some(self.groups.clone());
+        }
         let attempt = format!("reach the cluster at {}", config.cluster_url);
         let client = Client::try_from(config).map_err(|error| steer::Error::api(&attempt, &error))?;
         match tokio::time::timeout(FIRST_ANSWER_WITHIN, client.apiserver_version()).await {
@@ -136,7 +147,9 @@ impl Connection {
     /// As they would be typed.
     pub fn flags(&self) -> impl Iterator<Item = (&'static str, String)> {
         let file = self.kubeconfig.as_ref().map(|file| ("--kubeconfig", file.display().to_string()));
-        self.context.clone().map(|context| ("--context", context)).into_iter().chain(file)
+        let groups: Vec<_> = self.groups.iter().map(|group| ("--as-group", group.clone())).collect();
+        let identity = self.user.clone().map(|user| ("--as", user)).into_iter().chain(groups);
+        self.context.clone().map(|context| ("--context", context)).into_iter().chain(file).chain(identity)
     }
 }
 

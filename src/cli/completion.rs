@@ -97,7 +97,7 @@ fn typed_place() -> Place {
         let apart = words.windows(2).map(|pair| (pair[0].as_str(), pair[1].as_str()));
         joined.chain(apart).find(|(flag, value)| flags.contains(flag) && !value.is_empty()).map(|it| it.1.to_owned())
     };
-    let connection =
-        Connection { context: value(&["--context"]), kubeconfig: value(&["--kubeconfig"]).map(PathBuf::from) };
+    let (context, kubeconfig) = (value(&["--context"]), value(&["--kubeconfig"]).map(PathBuf::from));
+    let connection = Connection { context, kubeconfig, user: value(&["--as"]), ..Connection::default() };
     Place { namespace: value(&["-n", "--namespace"]), connection }
 }

@@ -5,13 +5,15 @@ use std::ffi::OsString;
 use std::path::Path;
 
 /// The flags that may come before the subcommand, and whether each takes a value.
-const LEADING_FLAGS: [(Option<&str>, &str, bool); 6] = [
+const LEADING_FLAGS: [(Option<&str>, &str, bool); 8] = [
     (Some("-n"), "--namespace", true),
     (Some("-A"), "--all-namespaces", false),
     (Some("-l"), "--selector", true),
     (Some("-o"), "--output", true),
     (None, "--context", true),
     (None, "--kubeconfig", true),
+    (None, "--as", true),
+    (None, "--as-group", true),
 ];
 
 /// What the user typed to start this program.
