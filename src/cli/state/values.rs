@@ -11,17 +11,29 @@ use crate::runner::Mask;
 
 const HIDDEN: &str = "(sensitive value)";
 /// Older CLIs didn't note in the state what a provider calls sensitive, so names that end so are taken for it.
-const TELLING_NAMES: [&str; 9] = [
-    "password",
+const TELLING_NAMES: [&str; 17] = [
+    "access_key",
+    "api_key",
+    "bcrypt_hash",
+    "client_key",
+    "config_raw",
+    "connection_string",
     "passphrase",
+    "password",
+    "private_key",
+    "private_key_openssh",
+    "private_key_pem",
+    "private_key_pem_pkcs8",
     "secret",
+    "secret_data",
     "secret_key",
-    "secret_access_key",
     "secret_string",
     "token",
-    "private_key",
-    "private_key_pem",
 ];
+/// Likewise, a resource with one of these in its type is there to hold a secret, under one of those plain names.
+const TELLING_TYPES: [&str; 4] = ["password", "secret", "sensitive", "ssm_parameter"];
+const PAYLOADS: [&str; 8] =
+    ["binary_data", "content", "content_base64", "data", "data_json", "result", "secret_binary", "value"];
 
 /// By resource or output, and then by the path of each plain value.
 pub struct Values(BTreeMap<Owner, BTreeMap<Path, Leaf>>);
@@ -86,6 +98,10 @@ impl Values {
             flatten(attributes.unwrap_or_default(), &mut Vec::new(), &mut leaves);
             for marked in get::<Vec<Value>>(&instance.fields, "sensitive_attributes")?.unwrap_or_default() {
                 mark(&mut leaves, &marked);
+            }
+            let kind = instance.address.resource.as_ref().map_or("", |resource| &resource.kind);
+            for name in PAYLOADS.into_iter().filter(|_| TELLING_TYPES.iter().any(|word| kind.contains(word))) {
+                hide(&mut leaves, &vec![Part::Name(name.into())]);
             }
             all.insert(Owner::Instance(instance.address.clone(), get(&instance.fields, "deposed")?), leaves);
         }

@@ -4,8 +4,12 @@ use super::*;
 use crate::store::StateFile;
 
 fn values(attributes: Value, marked: Value, outputs: Value) -> Values {
+    values_of_type("t", attributes, marked, outputs)
+}
+
+fn values_of_type(kind: &str, attributes: Value, marked: Value, outputs: Value) -> Values {
     let instance = json!({"attributes": attributes, "sensitive_attributes": marked});
-    let resource = json!({"mode": "managed", "type": "t", "name": "a", "instances": [instance]});
+    let resource = json!({"mode": "managed", "type": kind, "name": "a", "instances": [instance]});
     let state = json!({"version": 4, "serial": 1, "lineage": "l", "outputs": outputs, "resources": [resource]});
     Values::of(&Document::parse(&StateFile::parse(state.to_string().into()).unwrap()).unwrap()).unwrap()
 }
@@ -55,4 +59,17 @@ fn a_difference_shows_that_a_sensitive_value_changed_and_neither_side_of_it() {
     let attributes = json!([hidden("a"), hidden("b"), {"path": "n", "before": 1, "after": 2}]);
     let found = old.differences(&new, &Values::mask(&[&old, &new], Vec::new()));
     assert_eq!(json!(found), json!([{"address": "t.a", "change": "changed", "attributes": attributes}]));
+}
+
+#[test]
+fn a_state_of_an_older_cli_marks_nothing_and_its_secrets_are_still_hidden() {
+    for (kind, attributes, expected) in [
+        ("random_password", json!({"result": "hunter2", "length": 7}), json!({"result": HIDDEN, "length": 7})),
+        ("random_string", json!({"result": "plain"}), json!({"result": "plain"})),
+        ("kubernetes_secret_v1", json!({"data": {"dsn": "hunter2"}}), json!({"data": HIDDEN})),
+        ("tls_private_key", json!({"private_key_openssh": "hunter2"}), json!({"private_key_openssh": HIDDEN})),
+    ] {
+        let state = values_of_type(kind, attributes, json!([]), json!({}));
+        assert_eq!(json!(state.show(&[], &Values::mask(&[&state], Vec::new())))[0]["attributes"], expected);
+    }
 }
