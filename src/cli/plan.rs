@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::cluster::Inquiry;
 use super::diff;
-use super::output::{Tone, age, paint, say, short_revision};
+use super::output::{Tone, age, indented, paint, say, short_revision};
 use super::wait::report;
 use crate::steer::{self, ErrorKind, Object};
 use crate::store::PlanText;
@@ -29,8 +29,9 @@ pub async fn run(args: Inquiry) -> anyhow::Result<()> {
 
 /// Prints the plan that a request has led to, and how to approve it. With none that can be read, it only reports.
 pub async fn show_or_report(client: &Client, title: &str, before: &Object, now: &Object) -> anyhow::Result<()> {
+    let has_failed = |now: &Object| now.situation().phase.is_failure() || now.apply_failure_since(before).is_some();
     match read(client, now.clone()).await {
-        Ok((now, plan)) if !now.situation().phase.is_failure() && !now.is_suspended() => {
+        Ok((now, plan)) if !has_failed(&now) && !now.is_suspended() => {
             print_with_advice(&now, &plan);
             Ok(())
         }
@@ -63,9 +64,11 @@ pub fn print(object: &Object, plan: &PlanText) {
         }
     }
     let situation = object.situation();
-    say!("\n{}", paint(situation.phase.into(), &situation.message));
-    if plan.destroy {
-        say!("{}", paint(Tone::Bad, "This plan destroys everything that the object has made."));
+    say!("\n{}", paint(situation.phase.into(), indented(&situation.message).trim_start()));
+    match &plan.text {
+        _ if plan.destroy => say!("  {}", paint(Tone::Bad, "It destroys everything that the object has made")),
+        Some(text) => diff::losses(text).iter().for_each(|line| say!("  {}", paint(Tone::Bad, line))),
+        None => {}
     }
 }
 
