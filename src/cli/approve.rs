@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use kube::Client;
 
 use super::cluster::Target;
@@ -55,12 +55,17 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         (true, None) => bail!("--yes needs --plan, so that no plan is approved unread: {id} is waiting"),
         (false, _) => ask(&args, &client, &object).await?,
     };
-    let approved = match steer::approve(&client, &object.key(), &id).await {
-        Err(error) if matches!(error.kind, ErrorKind::PlanChanged | ErrorKind::NoPlan) => {
-            let now = args.patience.until(&client, &object, Object::is_settled).await?;
+    let approved = loop {
+        match steer::approve(&client, &object.key(), &id).await {
+            Err(error) if matches!(error.kind, ErrorKind::PlanChanged | ErrorKind::NoPlan) => {}
+            approved => break approved?,
+        }
+        // While it plans again no plan waits, and the result may be the very one that was read.
+        let now = args.patience.until(&client, &object, Object::is_settled).await;
+        let now = now.map_err(|error| anyhow!("{id} is not approved: {error:#}"))?;
+        if now.approvable_as(&id).is_err() {
             return changed(&args, &client, &now, format!("{id} is not approved: it no longer waits")).await;
         }
-        approved => approved?,
     };
     say!("Approved {id}");
     if args.no_wait { Ok(()) } else { follow(&args, &client, &approved, &id).await }
@@ -116,7 +121,8 @@ async fn follow(args: &Args, client: &Client, approved: &Object, id: &str) -> an
         return Ok(());
     };
     let (plan, phase) = (&now.status.plan, now.situation().phase);
-    if plan.last_applied.as_deref() == Some(id) || phase.is_failure() || phase == Phase::Suspended {
+    let has_run = plan.last_applied.as_deref() == Some(id) || now.apply_failure_since(approved).is_some();
+    if has_run || phase.is_failure() || phase == Phase::Suspended {
         return report(now.name(), approved, &now);
     }
     if plan.pending.as_deref() == Some(id) {

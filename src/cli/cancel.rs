@@ -38,14 +38,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn outcome(before: &Object, now: &Object) -> String {
-    let (plan, apply) = (&now.status.plan, now.condition("Apply"));
-    let failure = apply.filter(|it| it.status == "False" && apply != before.condition("Apply"));
-    let is_interrupted = plan.hold.as_ref().is_some_and(|hold| hold.reason == "ApplyInterrupted");
-    match (failure, now.applied_since(before)) {
+    let is_interrupted = now.status.plan.hold.as_ref().is_some_and(|hold| hold.reason == "ApplyInterrupted");
+    match (now.apply_failure_since(before), now.applied_since(before)) {
         (Some(_), _) if is_interrupted => paint(Tone::Bad, "The apply ended without a final state."),
-        (Some(failure), _) if failure.message.contains(CANCELLED) => {
-            "The apply has stopped, and its state is stored.".into()
-        }
+        (Some(failure), _) if failure.contains(CANCELLED) => "The apply has stopped, and its state is stored.".into(),
         (Some(_), _) => paint(Tone::Warn, "The apply failed before it could be stopped."),
         (None, Some(id)) => paint(Tone::Warn, format!("{id} was applied before it could be stopped.")),
         (None, None) => "Nothing was applied.".into(),

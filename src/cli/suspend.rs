@@ -2,7 +2,7 @@
 
 use super::cluster::{Failures, Many};
 use super::output::say;
-use super::wait::{Wait, report};
+use super::wait::Wait;
 use crate::steer::{self, Object, Phase};
 
 #[derive(clap::Args)]
@@ -31,8 +31,8 @@ pub async fn suspend(args: Args) -> anyhow::Result<()> {
         let Some(now) = failures.note(args.wait.patience.until(&client, object, has_stopped).await) else { continue };
         let title = args.objects.selection.title(object);
         match now.condition("Apply").filter(|_| object.situation().phase == Phase::Applying) {
-            Some(apply) => say!("{title} has stopped, after its apply: {}", apply.message),
-            None => say!("{title} has stopped"),
+            Some(apply) => say!("{title} has no run in progress now. Its last apply: {}", apply.message),
+            None => say!("{title} has no run in progress"),
         }
     }
     failures.end()
@@ -48,8 +48,7 @@ pub async fn resume(args: Args) -> anyhow::Result<()> {
         resumed.push(now);
     }
     for object in resumed.iter().filter(|_| args.wait.wait) {
-        let settled = args.wait.patience.until(&client, object, Object::is_settled).await;
-        failures.note(settled.and_then(|now| report(&args.objects.selection.title(&now), object, &now)));
+        failures.note(args.wait.patience.report_check(&client, &args.objects.selection.title(object), object).await);
     }
     failures.end()
 }

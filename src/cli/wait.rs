@@ -30,16 +30,21 @@ pub struct Wait {
 impl Wait {
     /// For after a change that the controller doesn't watch for. It looks again by itself, only later.
     pub async fn wake(&self, client: &Client, object: &Object) -> anyhow::Result<()> {
-        match steer::reconcile(client, &object.key()).await {
-            request if self.wait => {
-                report(object.name(), object, &self.patience.answer(client, object, &request?).await?)
-            }
-            _ => Ok(()),
+        if self.wait {
+            return self.patience.report_check(client, object.name(), object).await;
         }
+        let _ = steer::reconcile(client, &object.key()).await;
+        Ok(())
     }
 }
 
 impl Patience {
+    /// Has the object checked, and reports that. Its status may be from before what has just been done to it.
+    pub async fn report_check(&self, client: &Client, title: &str, object: &Object) -> anyhow::Result<()> {
+        let request = steer::reconcile(client, &object.key()).await?;
+        report(title, object, &self.answer(client, object, &request).await?)
+    }
+
     /// Gives the object once `request` is answered, and all that comes by itself has come.
     pub async fn answer(&self, client: &Client, object: &Object, request: &str) -> anyhow::Result<Object> {
         let is_answered = |now: &Object| {
@@ -63,8 +68,8 @@ impl Patience {
     }
 }
 
-/// Says where the object stands, and what was applied since `before`. Fails if it has failed, but not for a plan that
-/// waits.
+/// Says where the object stands, and what was applied since `before`. Fails if it or an apply has failed, but not for a
+/// plan that waits.
 pub fn report(title: &str, before: &Object, now: &Object) -> anyhow::Result<()> {
     let Situation { phase, mut message, advice: all_advice, .. } = now.situation();
     // By now the status may speak of a later check.
@@ -75,9 +80,12 @@ pub fn report(title: &str, before: &Object, now: &Object) -> anyhow::Result<()> 
             applied => say!("{title}: {applied}"),
         }
     }
-    let mut lines = vec![format!("{title}: {}: {}", paint(phase.into(), phase), indented(&message).trim_start())];
+    let line = |word: String, text: &str| format!("{title}: {word}: {}", indented(text).trim_start());
+    let passed_failure = now.apply_failure_since(before).filter(|_| !phase.is_failure());
+    let mut lines = Vec::from_iter(passed_failure.map(|why| line(paint(Tone::Bad, "the apply failed"), why)));
+    lines.push(line(paint(phase.into(), phase), &message));
     lines.extend(all_advice.iter().map(advice));
-    if phase.is_failure() || phase == Phase::Suspended {
+    if passed_failure.is_some() || phase.is_failure() || phase == Phase::Suspended {
         note!("{}", lines.join("\n"));
         return Err(Exit(1).into());
     }

@@ -76,6 +76,15 @@ impl Object {
         last.filter(|_| last != before.status.plan.last_applied.as_deref())
     }
 
+    /// Why the last apply has failed, unless `before` had seen that.
+    pub fn apply_failure_since(&self, before: &Self) -> Option<&str> {
+        let failure = self.condition("Apply").filter(|apply| apply.status == "False")?;
+        let is_old = |old: &Condition| {
+            (&old.last_transition_time, &old.message) == (&failure.last_transition_time, &failure.message)
+        };
+        (!before.condition("Apply").is_some_and(is_old)).then_some(&failure.message)
+    }
+
     /// Whether the spec lets any plan be applied.
     pub fn can_apply(&self) -> bool {
         !self.spec.plan_only && Approval::new(self.spec.approve_plan.as_deref(), None).mode.can_apply()

@@ -113,10 +113,12 @@ impl Object {
             let message = format!("{id:?} is not a plan's id, which is `plan-` and at least 8 hex digits");
             return Err(Error::new(ErrorKind::Refused, message));
         }
-        if let Some(applied) = self.status.plan.last_applied.as_ref().filter(|applied| applied.starts_with(id)) {
-            return Err(Error::new(ErrorKind::Refused, format!("{applied} has been applied already")));
+        let plan = &self.status.plan;
+        if let Some(applied) = plan.last_applied.as_ref().filter(|applied| applied.starts_with(id)) {
+            let kind = if plan.pending.is_some() { ErrorKind::PlanChanged } else { ErrorKind::Refused };
+            return Err(Error::new(kind, format!("{applied} has been applied already")));
         }
-        match &self.status.plan.pending {
+        match &plan.pending {
             Some(waiting) if !waiting.starts_with(id) => {
                 let message = format!("{id} is not approved: the plan of {} is now {waiting}", self.name());
                 Err(Error::new(ErrorKind::PlanChanged, message))

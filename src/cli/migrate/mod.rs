@@ -12,7 +12,7 @@ use super::check::{self, Verdict};
 use super::cluster::{Failures, Selection};
 use super::output::{Format, Tone, count, paint, say};
 use super::prompt::Consent;
-use super::wait::{Wait, report};
+use super::wait::Wait;
 use crate::rivals::Rival;
 use crate::steer::{self, Object, Right};
 
@@ -115,8 +115,7 @@ async fn adopt(args: &Args, client: &Client, object: &Object) -> anyhow::Result<
     if !args.wait.wait {
         return Ok(());
     }
-    let request = steer::reconcile(client, &object.key()).await?;
-    report(name, &adopted, &args.wait.patience.answer(client, &adopted, &request).await?)
+    args.wait.patience.report_check(client, name, &adopted).await
 }
 
 async fn finish(args: &Args, client: &Client, objects: &[Object]) -> anyhow::Result<()> {
