@@ -4,8 +4,8 @@ use anyhow::{Context, bail, ensure};
 
 use super::cluster::Target;
 use super::output::say;
-use super::plan;
 use super::wait::Patience;
+use super::{plan, state};
 use crate::protocol::{Address, OneOff, OneOffAction};
 use crate::steer;
 
@@ -59,6 +59,10 @@ async fn run(args: Args, action: OneOffAction) -> anyhow::Result<()> {
         withdrawn.iter().for_each(|one_off| say!("Withdrew the request to {one_off}"));
         return Ok(());
     };
+    // Someone who may not read the state learns it from the plan.
+    if let Ok(known) = state::addresses(&client, &object).await {
+        check_against_state(&action, &address.to_string(), &known)?;
+    }
     let asked = steer::ask_one_off(&client, &key, action, address).await?;
     if args.no_wait {
         say!("Asked for a plan to {asked}");
@@ -69,7 +73,18 @@ async fn run(args: Args, action: OneOffAction) -> anyhow::Result<()> {
     if situation.phase.is_failure() {
         // Left in place, it would keep every other plan from being made.
         steer::withdraw_one_offs(&client, &key, |one_off| *one_off == asked).await?;
-        bail!("{}. The request is withdrawn; for more, see: {}", situation.headline(), now.command("logs"));
+        let why = situation.headline().trim_start_matches("error running Plan: ");
+        bail!("{why}. The request is withdrawn. For the log: {}", now.command("logs"));
     }
     plan::show_or_report(&client, now.name(), &object, &now).await
+}
+
+fn check_against_state(action: &OneOffAction, address: &str, known: &[String]) -> anyhow::Result<()> {
+    match (action, known.iter().any(|it| it == address)) {
+        (OneOffAction::Replace, false) => {
+            bail!("the state has no {address}{}", steer::did_you_mean(address, known.iter().map(String::as_str)))
+        }
+        (OneOffAction::Import { .. }, true) => bail!("the state has {address} already, so there is nothing to import"),
+        _ => Ok(()),
+    }
 }

@@ -66,8 +66,11 @@ pub async fn withdraw_one_offs(
         (withdrawn, kept) = object.one_offs()?.into_iter().partition(&is_meant);
         if withdrawn.is_empty() {
             let others: Vec<_> = kept.iter().map(ToString::to_string).collect();
-            let others = if others.is_empty() { String::new() } else { format!(", only: {}", others.join(", ")) };
-            return Err(Error::new(ErrorKind::NotFound, format!("{} has no such request{others}", key.name)));
+            let message = match others.is_empty() {
+                true => format!("{} has no request to withdraw", key.name),
+                false => format!("{} has no such request, only to {}", key.name, others.join(", ")),
+            };
+            return Err(Error::new(ErrorKind::NotFound, message));
         }
         if object.is_applying() {
             return Err(refused(format!("{} is applying. To stop that: {}", key.name, object.command("cancel"))));
