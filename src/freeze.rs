@@ -74,11 +74,12 @@ impl Scope {
         }
     }
 
-    fn thaw_command(&self) -> String {
+    /// Without the program's name.
+    pub fn thaw_command(&self) -> String {
         match self {
-            Self::Object(ObjectKey { namespace, name }) => format!("furrow thaw {name} -n {namespace}"),
-            Self::Namespace(namespace) => format!("furrow thaw --all -n {namespace}"),
-            Self::Cluster => "furrow thaw -A".into(),
+            Self::Object(ObjectKey { namespace, name }) => format!("thaw {name} -n {namespace}"),
+            Self::Namespace(namespace) => format!("thaw --all -n {namespace}"),
+            Self::Cluster => "thaw -A".into(),
         }
     }
 }
@@ -112,7 +113,7 @@ impl Frozen {
 
     /// With how to end it.
     pub fn explain(&self) -> String {
-        format!("{self}. `{}` ends that", self.scope.thaw_command())
+        format!("{self}. `furrow {}` ends that", self.scope.thaw_command())
     }
 }
 

@@ -8,6 +8,7 @@ use kube::{Api, Client};
 use serde_json::json;
 
 use super::cluster::Inquiry;
+use super::freeze::explain;
 use super::output::{Tone, age, count, indented, paint, say, short_revision};
 use super::source::Source;
 use super::table::Table;
@@ -38,7 +39,7 @@ pub async fn run(args: Inquiry) -> anyhow::Result<()> {
         situation.advice.iter().for_each(|it| say!("{}", advice(it)));
     }
     say!();
-    let frozen = freezes.iter().map(|frozen| ("Freeze", Some(paint(Tone::Warn, frozen.explain()))));
+    let frozen = freezes.iter().map(|frozen| ("Freeze", Some(paint(Tone::Warn, explain(frozen)))));
     for (label, value) in facts(&client, &object, &source).into_iter().chain(frozen) {
         value.iter().for_each(|value| say!("{:<14}{value}", format!("{label}:")));
     }

@@ -8,9 +8,10 @@ use kube::Client;
 
 use super::activity::{Activity, Line};
 use super::output::{Tone, paint, say, span};
+use crate::api::CANCEL_ANNOTATION;
 use crate::protocol::{ResourcePhase, ResourceProgress};
 use crate::steer::{self, Object, Phase, Right};
-use crate::store::{RunDetail, Store};
+use crate::store::{RunDetail, RunOutcome, Store};
 
 /// The history is written in the background, and so may lag behind the status.
 const LAG: Duration = Duration::from_secs(15);
@@ -59,7 +60,7 @@ impl<'a> Follower<'a> {
         };
         match steer::until(client, object, look).await? {
             (Some(last), false) => {
-                bail!("timed out after {}, and the request stands. {}", span(limit), self.doing(&last, limit))
+                bail!("stopped waiting after {}. {}", span(limit), self.doing(&last, limit))
             }
             (Some(last), true) => {
                 self.catch_up(store.as_ref()).await;
@@ -123,10 +124,13 @@ impl<'a> Follower<'a> {
     }
 
     fn print_ended(&mut self, apply: &RunDetail) {
+        let is_cancelled =
+            apply.record.outcome == RunOutcome::Cancelled || self.object.annotation(CANCEL_ANNOTATION).is_some();
         for resource in &apply.log.resources {
             let (sign, doing, done) = words(resource);
             let (tone, outcome) = match resource.phase {
                 ResourcePhase::Done => (Tone::Good, done.to_owned()),
+                ResourcePhase::Failed if is_cancelled => (Tone::Warn, format!("stopped while {doing}")),
                 ResourcePhase::Failed => (Tone::Bad, format!("failed while {doing}")),
                 _ => continue,
             };

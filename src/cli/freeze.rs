@@ -10,7 +10,7 @@ use super::cluster::{self, Place, require_choice};
 use super::completion;
 use super::output::{Tone, paint, say};
 use crate::duration;
-use crate::freeze::Scope;
+use crate::freeze::{Frozen, Scope};
 use crate::object_key::ObjectKey;
 use crate::steer;
 
@@ -71,9 +71,11 @@ pub async fn freeze(args: Args) -> anyhow::Result<()> {
     let until = args.length.map(|length| Timestamp::from_second((Timestamp::now() + length).as_second() + 1));
     let until = until.transpose()?;
     for scope in &scopes {
-        let frozen = steer::freeze(&client, scope, until, args.reason.as_deref()).await?;
-        say!("{}", frozen.explain());
+        steer::freeze(&client, scope, until, args.reason.as_deref()).await?;
+        let end = until.map(|until| format!(" until {until}")).unwrap_or_default();
+        say!("Froze {scope}{end}. To thaw it: {}", steer::command_line(&scope.thaw_command()));
     }
+    say!("No apply begins meanwhile. Plans, checks and drift alerts go on.");
     // Whoever may not list them has still frozen them.
     let namespace = scopes.first().and_then(Scope::namespace).filter(|_| !args.extent.all_namespaces);
     let objects = steer::list(&client, namespace, None).await.unwrap_or_default();
@@ -94,7 +96,7 @@ pub async fn thaw(extent: Extent) -> anyhow::Result<()> {
         if own.is_empty() && extent.selector.is_none() {
             require_object(&client, scope).await?;
             match steer::freezes_around(&client, scope).await.first() {
-                Some(other) => bail!("{scope} has no freeze of its own, but {}", other.explain()),
+                Some(other) => bail!("{scope} has no freeze of its own, but {}", explain(other)),
                 None => bail!("{scope} has no freeze of its own"),
             }
         }
@@ -113,8 +115,12 @@ pub async fn thaw(extent: Extent) -> anyhow::Result<()> {
             }
         }
     }
-    others.iter().for_each(|other| say!("{} {}", paint(Tone::Warn, "But"), other.explain()));
+    others.iter().for_each(|other| say!("{} {}", paint(Tone::Warn, "But"), explain(other)));
     Ok(())
+}
+
+pub fn explain(frozen: &Frozen) -> String {
+    format!("{frozen}. To thaw it: {}", steer::command_line(&frozen.scope.thaw_command()))
 }
 
 async fn require_object(client: &Client, scope: &Scope) -> steer::Result<()> {

@@ -62,6 +62,7 @@ async fn watch(args: &Args, client: &Client, namespace: Option<&str>, found: Vec
     let any = ObjectKey::new("", "");
     Right { namespace, name: only.map(String::as_str), ..Right::on("watch", &any) }.require(client).await?;
     let mut listing = Listing::new(args);
+    listing.table.reserve(&["NeedsApproval", "main@sha1:01234567", "3m20s", ""].map(str::len));
     found.into_iter().try_for_each(|raw| listing.add(raw, false))?;
     listing.print();
 

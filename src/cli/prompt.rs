@@ -26,7 +26,7 @@ impl Consent {
         if self.yes {
             return Ok(());
         }
-        ensure!(io::stdin().is_terminal(), "there is no terminal at which to ask \"{question}\": add --yes");
+        ensure!(io::stdin().is_terminal(), "there is no terminal to ask at, so add --yes to agree to this: {question}");
         // What was typed before the question is no answer to it.
         let _ = tcflush(io::stdin(), QueueSelector::IFlush);
         begin_line(&format!("{} [y/N] ", paint(Tone::Bold, question)));

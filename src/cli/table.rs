@@ -28,6 +28,13 @@ impl Table {
         self.rows.push(cells);
     }
 
+    /// Leaves room in the last columns for the rows to come, since printed ones can't be moved.
+    pub fn reserve(&mut self, widths: &[usize]) {
+        for (widest, least) in self.widths.iter_mut().rev().zip(widths.iter().rev()) {
+            *widest = (*least).max(*widest);
+        }
+    }
+
     /// Prints the rows that came since the last call.
     pub fn print(&mut self) {
         self.print_indented("");
