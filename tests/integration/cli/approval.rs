@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::user::User;
 use crate::support::{Run, is_ready};
-use crate::terraform::stack::{Stack, pending};
+use crate::terraform::stack::{KIND, NAME, Stack, pending};
 
 const TERRAFORMS: &str = "infra.contrib.fluxcd.io";
 const QUESTION: &str = "[y/N]";
@@ -40,7 +40,7 @@ fn a_plan_is_read_approved_at_the_prompt_and_followed() {
     let (code, screen) = overtaken.finish();
     let after_answer = screen.split_once(QUESTION).unwrap().1;
     assert!(code == 1 && after_answer.contains("hello 2") && after_answer.contains(&second), "{screen}");
-    seen += &format!("{}\n\n", screen.lines().last().unwrap());
+    seen += &format!("{}\n", &screen[screen.find("Apply plan-").unwrap()..]);
     assert_eq!((approval(&stack), stack.note()), (Value::Null, None));
 
     let mut accepted = user.terminal("approve app");
@@ -53,6 +53,28 @@ fn a_plan_is_read_approved_at_the_prompt_and_followed() {
     assert!(is_ready(&stack.object()));
     seen += &format!("{}\n", &screen[screen.find("Apply plan-").unwrap()..]);
     user.assert_snapshot("approve", seen + &user.transcript(&["plan app", "approve app"]));
+}
+
+#[test]
+fn an_answer_stands_if_the_same_plan_comes_back() {
+    let stack = Stack::new();
+    let user = User::of(&stack.ns);
+    stack.push(&[("db/main.tf", "output \"up\" { value = true }")]);
+    user.run("create db --source app --path db --approve-plan auto --wait").succeeds();
+    stack.create(json!({"dependsOn": [{"name": "db"}]}));
+    let id = stack.wait_plan("");
+    let mut terminal = user.terminal("approve app");
+    terminal.wait_for(QUESTION);
+    stack.ns.patch(KIND, "db", json!({"spec": {"path": "typo"}}));
+    stack.ns.wait_failed(KIND, "db", "typo");
+    stack.ns.request_reconcile(KIND, NAME);
+    stack.wait("wait for db", |it| pending(it).is_none());
+    terminal.type_line("y");
+    terminal.wait_for("... app: ");
+    assert_eq!(approval(&stack), Value::Null);
+    stack.ns.patch(KIND, "db", json!({"spec": {"path": "db"}}));
+    let (code, screen) = terminal.finish();
+    assert_eq!((code, approval(&stack), stack.creations()), (0, json!(id), 1), "{screen}");
 }
 
 #[test]
@@ -75,14 +97,16 @@ fn a_script_or_a_commit_approves_one_plan_and_learns_what_came_of_it() {
 
     stack.push(&[("infra/made.sh", "echo out of paper; exit 1"), ("infra/edition", "2")]);
     let second = stack.wait_plan(&first);
-    let stale = user.run(&format!("approve app --plan {first} --yes"));
-    assert!(stale.stdout.contains("hello 2") && stale.fails().contains(&format!("--plan {second}")));
+    seen += &user.transcript(&[&format!("approve app --plan {first} --yes")]);
+    let mistaken = user.run("approve app --plan plan-00000000 --yes");
+    assert!(mistaken.stdout.contains("hello 2") && mistaken.fails().contains(&format!("--plan {second}")));
+    assert_eq!((pending(&stack.object()), approval(&stack)), (Some(&*second), Value::Null));
     let failed = user.run(&format!("approve app --plan {} --yes", &second[..13]));
     assert!(
         failed.code == 1 && failed.stderr.contains("app: Failed") && failed.stderr.contains("out of paper"),
         "{failed:?}"
     );
-    seen += &failed.stdout;
+    seen += &format!("{}\n", failed.stdout);
 
     stack.push(&[("infra/made.sh", "true")]);
     let third = stack.wait_plan(&second);
@@ -114,7 +138,8 @@ fn rights_are_asked_before_a_person_is_and_text_stays_text() {
         assert!(code == 1 && screen.lines().count() == 1 && screen.contains(cause), "{screen}");
     }
     let refused = ["get", "get app --watch", "plan app", "state list app", "suspend app", "delete app"];
-    reader.snapshot("no-rights", &refused);
+    let impersonated = User::of(&stack.ns).transcript(&["--as intern --as-group interns describe app"]);
+    reader.assert_snapshot("no-rights", reader.transcript(&refused) + &impersonated);
     assert_eq!((pending(&stack.object()), approval(&stack)), (Some(&*id), Value::Null));
 
     stack.edit(json!({"storeReadablePlan": "human", "vars": stack.vars(json!({"key": "hunter3-hunter3"}))}));

@@ -96,3 +96,11 @@ fn with_no_cluster_there_is_one_line_that_says_so() {
     }
     assert_eq!(user.run("drift --no-such-flag").code, 1);
 }
+
+#[test]
+fn the_help_puts_every_command_in_a_group() {
+    let help = furrow().arg("--help").succeeds();
+    let headings: Vec<_> = help.lines().filter(|line| line.ends_with(':')).collect();
+    assert_eq!(headings, ["Look:", "Review and approve:", "Steer:", "Mend:", "Set up:", "Options:"], "{help}");
+    assert!(help.contains("\n  approve       Show the plan") && !help.contains("git-fetch"), "{help}");
+}

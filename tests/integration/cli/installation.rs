@@ -85,13 +85,17 @@ fn check_names_what_is_wrong_and_how_to_mend_it() {
 
 #[test]
 fn an_object_is_taken_from_tofu_controller_and_then_paused_for_a_person() {
-    let cluster = Cluster::start_with(&["--allow-break-the-glass"]);
+    let flags = ["--allow-break-the-glass"];
+    let cluster = Cluster::start_with(&flags);
+    let restart = || {
+        cluster.controller().stop();
+        cluster.controller().start_with(&flags);
+    };
     let stack = Stack::on(&cluster);
     let (user, own) = (User::of(&stack.ns), Namespace::open(&cluster.kubeconfig(), Controller::NAMESPACE));
     stack.laptop().tofu(&["apply", "-auto-approve"]).succeeds();
     own.apply(rival_lease());
-    cluster.controller().stop();
-    cluster.controller().start();
+    restart();
     stack.create(json!({"approvePlan": "auto", "refreshBeforeApply": true, "tfstate": {"forceUnlock": "auto"}}));
     add_runner_pod(&stack);
     let kubectl = |line: &str| stack.ns.kubectl().args(line.split(' ')).succeeds();
@@ -121,8 +125,7 @@ fn an_object_is_taken_from_tofu_controller_and_then_paused_for_a_person() {
     own.delete("Lease", RIVAL_LEASE);
     seen += &user.transcript(&["migrate app --yes"]);
     // The controller takes a few seconds to notice, and must not mistake the object for tofu-controller's meanwhile.
-    cluster.controller().stop();
-    cluster.controller().start();
+    restart();
     seen += &user.transcript(&["migrate --finish", "break-glass app --end"]);
 
     let is_marked =

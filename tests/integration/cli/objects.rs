@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::user::User;
-use crate::support::{condition, wait_until};
+use crate::support::{condition, is_ready, wait_until};
 use crate::terraform::stack::{KIND, NAME, Stack};
 
 #[test]
@@ -44,14 +44,14 @@ fn an_object_is_made_watched_steered_and_deleted() {
 
     let inits = || stack.runner_log().matches("$ tofu init").count();
     let before = inits();
-    assert!(user.run("replan app --wait").succeeds().contains("local_file.note will be created"));
+    seen += &user.transcript(&["replan app --wait"]);
     assert_eq!(inits(), before + 1, "{}", stack.runner_log());
     fs::write(stack.file("note"), "hello 2").unwrap();
 
     seen += &user.transcript(&["delete app", "delete web --wait"]);
     assert!(stack.object()["metadata"]["deletionTimestamp"].is_null());
     let mut deletion = user.terminal("delete app --wait");
-    deletion.wait_for("DESTROY the resources of app?");
+    deletion.wait_for("Delete app, and DESTROY its resources?");
     deletion.type_line("yes");
     let (code, screen) = deletion.finish();
     assert!(code == 0 && screen.ends_with("app is deleted\n"), "{screen}");
@@ -106,4 +106,27 @@ fn waiting_reports_failures_locks_and_stuck_deletions() {
     ]);
     assert_eq!((stack.note().unwrap().as_str(), stack.ns.try_get(KIND, NAME)), ("hello 2", None));
     user.assert_snapshot("trouble", seen);
+}
+
+#[test]
+fn drift_shows_both_values_to_those_who_may_read_the_state_and_no_sensitive_one() {
+    let module = r#"
+        variable "cloud" { type = string }
+        data "local_file" "word" { filename = "${var.cloud}/word" }
+        resource "terraform_data" "a" {
+          triggers_replace = { size = length(data.local_file.word.content), word = sensitive(data.local_file.word.content) }
+        }
+    "#;
+    let stack = Stack::new();
+    let user = User::of(&stack.ns);
+    fs::write(stack.file("word"), "hunter2").unwrap();
+    stack.push(&[("infra/main.tf", module)]);
+    stack.create(json!({"approvePlan": "auto"}));
+    stack.wait("be ready", is_ready);
+    stack.edit(json!({"approvePlan": "disable"}));
+    fs::write(stack.file("word"), "hunter222").unwrap();
+    let seen = user.transcript(&["reconcile app --wait", "get", "drift", "drift app -o yaml", "approve app"]);
+    assert!(!seen.contains("hunter"), "{seen}");
+    let rule = json!({"apiGroups": ["infra.contrib.fluxcd.io"], "resources": ["terraforms"], "verbs": ["get"]});
+    user.assert_snapshot("drift", seen + &User::with_rules(&stack.ns, json!([rule])).transcript(&["drift app"]));
 }

@@ -101,7 +101,7 @@ fn a_state_comes_back_from_a_copy_or_a_file_and_no_wrong_one_gets_in() {
     write("cut.tfstate", &text.as_bytes()[..40]);
     let refused =
         ["other", "old", "future", "cut", "missing"].map(|name| format!("state push app {name}.tfstate --yes"));
-    let mut seen = user.transcript(&refused.each_ref().map(String::as_str));
+    let mut seen = user.transcript(&["state pull app"]) + &user.transcript(&refused.each_ref().map(String::as_str));
     let (code, screen) = user.terminal("state push app other.tfstate").finish();
     assert!(code == 1 && screen.lines().count() == 1, "{screen}");
     assert_eq!(stack.state(), applied);

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, fs};
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -17,10 +17,10 @@ const VARYING: [(&str, &str); 13] = [
     (r"test-[a-z0-9]{5}\b", "test-xxxxx"),
     (r#"/[^\s"']*furrow-test-\w+/\w+"#, "[dir]"),
     (r"127\.0\.0\.1:\d+", "127.0.0.1:[port]"),
-    (r"plan-[0-9a-f]{12}", "plan-xxxxxxxxxxxx"),
+    (r#"("terraform_version": ")[^"]+"#, "$1[version]"),
     (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "[uuid]"),
     (r"\b[0-9a-f]{12}\b", "xxxxxxxxxxxx"),
-    (r"serial \d+", "serial [n]"),
+    (r#"(serial|"serial":) \d+"#, "$1 [n]"),
     (r"(?m)^(x{12} +)\d+ +", "$1[n]      "),
     (r"(sha1:|sha256:)[0-9a-f]{7,}|\b[0-9a-f]{16,}\b", "$1[hash]"),
     (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?Z?", "[time]"),
@@ -112,18 +112,13 @@ impl User {
         lines.iter().map(entry).collect()
     }
 
-    #[track_caller]
-    pub fn snapshot(&self, name: &str, lines: &[&str]) {
-        self.assert_snapshot(name, self.transcript(lines));
-    }
-
     /// `UPDATE_SNAPSHOTS=1` writes the snapshot instead.
     #[track_caller]
     pub fn assert_snapshot(&self, name: &str, text: impl AsRef<str>) {
         let steady = |text: String, (pattern, stand_in): &(&str, &str)| {
             Regex::new(pattern).unwrap().replace_all(&text, *stand_in).into_owned()
         };
-        let text = VARYING.iter().fold(text.as_ref().trim_end().to_owned() + "\n", steady);
+        let text = VARYING.iter().fold(number_plans(text.as_ref().trim_end()) + "\n", steady);
         let path = checkout().join(format!("tests/integration/cli/snapshots/{name}.txt"));
         if env::var_os("UPDATE_SNAPSHOTS").is_some() {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -135,6 +130,19 @@ impl User {
         let Ran { code, stdout, stderr } = difference;
         assert!(code == 0, "the output differs; UPDATE_SNAPSHOTS=1 accepts it:\n{stdout}{stderr}");
     }
+}
+
+/// So that a snapshot shows which ids are the same.
+fn number_plans(text: &str) -> String {
+    let mut ids = Vec::new();
+    let stand_in = |found: &Captures| {
+        let known = ids.iter().position(|id| *id == found[0]).unwrap_or_else(|| {
+            ids.push(found[0].to_owned());
+            ids.len() - 1
+        });
+        format!("plan-{:x>12}", known + 1)
+    };
+    Regex::new("plan-[0-9a-f]{12}").unwrap().replace_all(text, stand_in).into_owned()
 }
 
 #[derive(Debug)]

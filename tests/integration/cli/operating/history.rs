@@ -3,7 +3,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{Session, User};
-use crate::support::checkout;
+use crate::support::{checkout, condition};
 use crate::terraform::stack::{MODULE, Stack};
 
 #[test]
@@ -11,7 +11,7 @@ fn runs_are_followed_live_and_can_be_read_after_their_runner_has_gone() {
     let stack = Stack::new();
     let mut session = Session::of(&stack);
     stack.create(json!({"suspend": true}));
-    stack.wait("be seen", |it| it["status"]["observedGeneration"] == 1);
+    stack.wait("be seen", |it| condition(it, "Suspended").status == "True");
     session.run(&["history app", "logs app"]);
     stack.edit(json!({"suspend": false}));
     let first = stack.wait_plan("");

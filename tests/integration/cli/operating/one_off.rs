@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{Session, wait_reason};
+use super::{Session, User, wait_reason};
 use crate::cli::user::Ran;
 use crate::support::{condition, is_ready};
 use crate::terraform::stack::{KIND, MODULE, NAME, Stack, pending};
@@ -16,7 +16,11 @@ fn a_replacement_is_held_under_auto_can_be_withdrawn_and_happens_once() {
     let stack = Stack::applied(json!({}));
     let mut session = Session::of(&stack);
     session.run(&["replace app note", "replace app data.a.b", "replace apl a.b", "replace app --withdraw"]);
-    session.run(&["replace app local_file.typo"]);
+    session.run(&["replace app local_file.nose", "import app local_file.note x"]);
+    assert!(is_at_rest(&stack.object()));
+    let rules =
+        json!([{"apiGroups": ["infra.contrib.fluxcd.io"], "resources": ["terraforms"], "verbs": ["get", "patch"]}]);
+    session.run_as(&User::with_rules(&stack.ns, rules), &["replace app local_file.typo"]);
     stack.wait("recover", is_at_rest);
 
     session.run(&["replace app local_file.note"]);
@@ -62,7 +66,7 @@ resource "terraform_data" "keyed" { for_each = toset(["a \"b\" $${c} ]"]) }
     stack.push(&[("infra/main.tf", &format!("{MODULE}{more}"))]);
     wait_reason(&stack, "Frozen");
 
-    session.run(&["import app local_file.note x", "import app terraform_data.plain i-123"]);
+    session.run(&["import app terraform_data.uncoded x", "import app terraform_data.plain i-123"]);
     let address = format!("terraform_data.keyed[{}]", json!(key));
     Ran::of(session.user.command("import app --").args([&address, id])).succeeds();
     let summary = stack.object()["status"]["plan"]["summary"].take();
