@@ -32,8 +32,7 @@ pub async fn begin_apply(
     }
     let state = store.read_state().await?;
     if state.as_ref().map(|state| &state.digest) != plan.basis.state.as_ref()
-        || !still_approved(client, shard, key, approved).await?
-        || freeze::in_force(client, key).await?.is_some()
+        || !still_allowed(client, shard, key, approved).await?
     {
         return Ok(false);
     }
@@ -47,12 +46,16 @@ pub async fn begin_apply(
         is_cancelled: false,
     };
     // If the state had diverged, approving a plan of it has chosen it.
-    let has_begun = store.adopt_state(state.as_ref(), |ledger| ledger.begin_apply(apply.clone())).await?;
-    // A shard that has been given the object meanwhile may have freed the lock.
-    if has_begun && !shard.is_whole() && !still_approved(client, shard, key, approved).await? {
-        return store.update_ledger(|ledger| ledger.take_back(run)).await.map(|()| false);
+    if !store.adopt_state(state.as_ref(), |ledger| ledger.begin_apply(apply.clone())).await? {
+        return Ok(false);
     }
-    Ok(has_begun)
+    // That write may have taken long. Whatever came before it, a freeze, a cancellation or a move to a shard that has
+    // freed the lock, is seen now. Whatever comes after it finds the apply in the ledger.
+    let is_allowed = still_allowed(client, shard, key, approved).await;
+    if is_allowed != Ok(true) {
+        store.update_ledger(|ledger| ledger.take_back(run)).await?;
+    }
+    is_allowed
 }
 
 pub enum Ending<'a> {
@@ -104,6 +107,12 @@ pub async fn end_apply(store: &Store, run: &str, ending: Ending<'_>) -> Result<O
         Some(last.record())
     };
     store.update_ledger(end).await
+}
+
+async fn still_allowed(client: &Client, shard: &Shard, key: &ObjectKey, approved: &Approved) -> Result<bool, Problem> {
+    let (is_approved, frozen) =
+        tokio::try_join!(still_approved(client, shard, key, approved), freeze::in_force(client, key))?;
+    Ok(is_approved && frozen.is_none())
 }
 
 async fn still_approved(client: &Client, shard: &Shard, key: &ObjectKey, approved: &Approved) -> Result<bool, Problem> {

@@ -120,6 +120,10 @@ impl Reporter {
     fn ledger_facts(&mut self, world: &World) {
         let ledger = &world.ledger;
         world.known_plans().for_each(|plan| self.note_plan(plan));
+        if ledger.apply.is_none() && ledger.last_apply.is_none() && self.is(APPLY, "Unknown") {
+            // The first apply was taken back.
+            self.conditions().remove(APPLY);
+        }
         let Some(last) = ledger.last_apply.as_ref().filter(|_| ledger.apply.is_none()) else { return };
         let plan = &last.apply.plan;
         if let Some(failure) = &last.failure {

@@ -33,6 +33,8 @@ pub enum Fault {
     LoseReply,
     /// There is no answer, and the write waits for [`ApiProxy::deliver_hung`].
     Hang,
+    /// The write is made and answered, but not before the next [`ApiProxy::clear`].
+    Stall,
 }
 
 /// Which writes a fault strikes.
@@ -71,6 +73,8 @@ struct Script {
     hung: Vec<http::Request<Bytes>>,
     /// Cancelled while the server is away.
     presence: CancellationToken,
+    /// Cancelled to let the stalled writes go on.
+    stall: CancellationToken,
 }
 
 impl ApiProxy {
@@ -113,6 +117,7 @@ impl ApiProxy {
     pub fn clear(&self, namespace: &str) -> Tally {
         let mut script = self.shared.script();
         script.faults.remove(namespace);
+        std::mem::take(&mut script.stall).cancel();
         script.tallies.remove(namespace).unwrap_or_default()
     }
 
@@ -154,7 +159,10 @@ impl Shared {
         if presence.is_cancelled() {
             return broken();
         }
-        let fault = self.script().count(request.method(), request.uri().path());
+        let (fault, stall) = {
+            let mut script = self.script();
+            (script.count(request.method(), request.uri().path()), script.stall.clone())
+        };
         match fault {
             None => match self.forward(request).await {
                 Ok(response) => response
@@ -165,6 +173,10 @@ impl Shared {
                 let _ = self.forward(request).await;
                 send_signal(pid, Signal::KILL);
                 broken()
+            }
+            Some(Fault::Stall) => {
+                stall.cancelled().await;
+                self.forward(request).await.unwrap_or_else(|_| broken())
             }
             Some(Fault::Refuse) => refusal(),
             Some(Fault::LoseReply) => {

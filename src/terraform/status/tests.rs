@@ -126,6 +126,13 @@ fn an_apply_has_not_started_while_it_is_queued() {
 }
 
 #[test]
+fn an_apply_that_was_taken_back_has_not_started() {
+    let begun = status_after(&[&[Auto, Planned, ApplyBegun]]);
+    let taken_back = report(&begun, &world(&[Auto, Planned, FrozenUntil(None)])).unwrap();
+    assert_eq!([truth(&begun, APPLY), truth(&taken_back, APPLY)], [Some("Unknown"), None]);
+}
+
+#[test]
 fn new_inputs_take_back_ready_and_the_waiting_plan() {
     for before in [WAS_APPLIED, &[Planned]] {
         let status = status_after(&[before, &[NewInputs, PlanRun(Queued)]]);
