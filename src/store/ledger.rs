@@ -12,6 +12,8 @@ use crate::digest::{self, Fingerprint};
 use crate::protocol::{Effects, Summary};
 
 const FORMAT: u32 = 1;
+/// The same layout, stored while a release that knows only the first would misread it.
+const STEERED_FORMAT: u32 = 2;
 const ID_DIGITS: usize = 12;
 const MOST_PARTS: usize = 2000;
 const LOST_RUNS_KEPT: usize = 8;
@@ -330,12 +332,14 @@ impl Ledger {
 
     /// Does nothing unless `run` is the apply in progress.
     pub fn end_apply(&mut self, run: &str, failure: Option<Problem>, hold: Option<Hold>, now: Timestamp) {
-        let Some(apply) = self.apply.take_if(|apply| apply.run == run) else { return };
+        let Some(mut apply) = self.apply.take_if(|apply| apply.run == run) else { return };
         let inputs = apply.plan.basis.inputs.clone();
         self.settled = failure.is_none().then(|| inputs.clone());
         if failure.is_none() {
             (self.engine, self.is_inherited) = (Some(apply.plan.engine.clone()), false);
             self.interrupted = None;
+            // It is answered, and would keep the ledger in the later format.
+            apply.hold.take_if(|hold| hold.is_asked_for());
             self.end_drift(Some(&apply.plan.id), now);
         }
         let unanswered = apply.hold.clone().or_else(|| apply.plan.hold_after_failure()).filter(|_| failure.is_some());
@@ -433,6 +437,11 @@ impl Ledger {
         !self.set_aside.is_empty() || self.interrupted.is_some() || self.apply.is_some()
     }
 
+    pub(super) fn encode(&self) -> Vec<u8> {
+        let format = if self.is_steered() { STEERED_FORMAT } else { FORMAT };
+        serde_json::to_vec(&Self { format, ..self.clone() }).expect("a ledger is plain data")
+    }
+
     pub(super) fn decode(bytes: &[u8]) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct Header {
@@ -442,7 +451,9 @@ impl Ledger {
         let damaged =
             |error: serde_json::Error| format!("it is damaged at byte {}: restore it from a backup", error.column());
         match serde_json::from_slice::<Header>(bytes).map_err(damaged)?.format {
-            FORMAT => serde_json::from_slice(bytes).map_err(damaged).and_then(Self::within_bounds),
+            FORMAT | STEERED_FORMAT => {
+                Self { format: FORMAT, ..serde_json::from_slice(bytes).map_err(damaged)? }.within_bounds()
+            }
             other => Err(format!("it has format {other}, from a newer furrow: upgrade the controller")),
         }
     }

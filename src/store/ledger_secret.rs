@@ -39,9 +39,8 @@ impl Store {
             if old.as_ref() == Some(&new) {
                 return Ok(result);
             }
-            let json = serde_json::to_vec(&new).map_err(|error| Problem::retry(FAILED, error.to_string()))?;
-            let secret =
-                Secret { metadata, data: Some(BTreeMap::from([(KEY.into(), ByteString(json))])), ..Secret::default() };
+            let data = Some(BTreeMap::from([(KEY.into(), ByteString(new.encode()))]));
+            let secret = Secret { metadata, data, ..Secret::default() };
             let written = match old {
                 Some(_) => self.secrets.replace(&name, &post_params(), &secret).await,
                 None => self.secrets.create(&post_params(), &secret).await,

@@ -35,6 +35,14 @@ impl Ledger {
         self.cancellation.as_ref().filter(|cancellation| cancellation.is_holding)
     }
 
+    /// A release without these requests would apply a plan that they hold, or take their holds for damage.
+    pub(super) fn is_steered(&self) -> bool {
+        let applies = self.apply.iter().chain(self.last_apply.as_ref().map(|last| &last.apply));
+        self.open_cancellation().is_some()
+            || self.plan.as_ref().is_some_and(Plan::is_one_off)
+            || self.hold.iter().chain(applies.flat_map(|apply| &apply.hold)).any(Hold::is_asked_for)
+    }
+
     pub(super) fn lift_cancellation(&mut self) {
         self.cancellation.iter_mut().for_each(|cancellation| cancellation.is_holding = false);
     }
@@ -53,13 +61,20 @@ impl Cancellation {
     }
 }
 
+impl Hold {
+    pub(super) fn is_asked_for(&self) -> bool {
+        matches!(self.reason, HoldReason::Cancelled | HoldReason::OneOff)
+    }
+}
+
 impl Plan {
     pub fn is_one_off(&self) -> bool {
         !self.basis.one_offs.is_empty()
     }
 
     pub(super) fn hold_after_failure(&self) -> Option<Hold> {
-        let message = "The apply of a one-off plan failed, so this plan may create what that one was to import";
+        let message =
+            "The apply of a one-off plan failed, so this plan may create what that one was to replace or import";
         self.is_one_off().then(|| Hold { reason: HoldReason::OneOff, message: message.into() })
     }
 }

@@ -78,8 +78,7 @@ pub(super) fn read_ledger(secret: &Secret) -> Result<Ledger, String> {
 }
 
 pub(super) fn write_ledger(secret: &mut Secret, ledger: &Ledger) {
-    let json = serde_json::to_vec(ledger).expect("a ledger is plain data");
-    secret.data = Some(BTreeMap::from([(LEDGER_KEY.to_owned(), ByteString(json))]));
+    secret.data = Some(BTreeMap::from([(LEDGER_KEY.to_owned(), ByteString(ledger.encode()))]));
 }
 
 pub(super) fn is_continued(part: &Secret) -> bool {

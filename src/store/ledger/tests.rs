@@ -278,6 +278,34 @@ fn format_1_is_read_with_nothing_lost() {
 }
 
 #[test]
+fn a_ledger_has_the_later_format_only_while_an_earlier_release_would_misread_it() {
+    let format = |ledger: &Ledger| {
+        assert_eq!(&Ledger::decode(&ledger.encode()).unwrap(), ledger);
+        serde_json::from_slice::<Value>(&ledger.encode()).unwrap()["format"].as_u64().unwrap()
+    };
+    let mut ledger = Ledger::new("app");
+    let mut apply = plan(&mut ledger, "run");
+    assert_eq!((format(&full()), format(&ledger)), (1, 1));
+    apply.plan.basis.one_offs = vec!["key".into()];
+    ledger.plan = Some(apply.plan.clone());
+    assert_eq!(format(&ledger), 2);
+    assert!(ledger.begin_apply(apply));
+    ledger.end_apply("run", Some(Problem::retry("Failed", "it failed")), None, Timestamp::MAX);
+    assert_eq!(format(&ledger), 2);
+
+    let cancellation = Cancellation { request: "now".into(), by: None, at: Timestamp::MAX, is_holding: true };
+    for _ in 0..2 {
+        let apply = Apply { hold: Some(cancellation.hold()), ..plan(&mut ledger, "run") };
+        assert!(ledger.begin_apply(apply));
+        assert_eq!(format(&ledger), 2);
+        ledger.end_apply("run", None, None, Timestamp::MAX);
+        assert_eq!(format(&ledger), 1);
+        ledger.cancel(&cancellation);
+        assert_eq!(format(&ledger), 2);
+    }
+}
+
+#[test]
 fn an_unreadable_ledger_says_what_to_do_and_never_quotes_the_key() {
     let with = |field: &str, value: Value| {
         let mut ledger = json!(full());
@@ -291,8 +319,8 @@ fn an_unreadable_ledger_says_what_to_do_and_never_quotes_the_key() {
         (json!("the-secret-key").to_string(), "restore it"),
         (with("format", json!("the-secret-key")), "restore it"),
         (with("applies", json!("the-secret-key")), "restore it"),
-        (with("format", json!(FORMAT + 1)), "upgrade the controller"),
-        (json!({"format": FORMAT + 1, "key": ["the-secret-key"]}).to_string(), "upgrade the controller"),
+        (with("format", json!(STEERED_FORMAT + 1)), "upgrade the controller"),
+        (json!({"format": STEERED_FORMAT + 1, "key": ["the-secret-key"]}).to_string(), "upgrade the controller"),
     ];
     for (text, advice) in table {
         let error = Ledger::decode(text.as_bytes()).unwrap_err();
