@@ -55,6 +55,9 @@ pub const LARGEST_FILE: usize = 64 << 20;
 /// On a report: the seconds that each subcommand of the CLI took, as `init=0.5,plan=3`.
 pub const PHASES_HEADER: &str = "furrow-phases";
 
+/// Raise it when a job asks for more than an earlier runner does, so that warm ones are replaced.
+pub const REVISION: u32 = 2;
+
 /// How the failure of a cancelled run begins.
 pub const CANCELLED: &str = "it was cancelled";
 
@@ -202,6 +205,8 @@ pub struct Review {
     /// What the plan does about each thing that an interrupted apply may have made, in words.
     pub recovery: Option<String>,
     pub json: Option<Blob>,
+    /// How many one-off requests the plan carries out.
+    pub one_offs: usize,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Address;
+use super::{Address, Report};
 use crate::digest;
 
 pub const MOST_ONE_OFFS: usize = 50;
@@ -56,6 +56,17 @@ impl OneOff {
     }
 }
 
+impl Report {
+    /// A runner from before one-off plans makes an ordinary one.
+    pub fn ignores_one_offs(&self, asked: usize) -> bool {
+        match self {
+            Self::Unchanged { .. } => asked > 0,
+            Self::Changes { review, .. } => review.one_offs != asked,
+            Self::Unstable { .. } | Self::Applied { .. } | Self::Failed(_) => false,
+        }
+    }
+}
+
 impl OneOffAction {
     /// Also the command that asks for it.
     pub fn verb(&self) -> &'static str {
@@ -78,6 +89,23 @@ mod tests {
 
     /// Objects carry annotations like this one. Never edit it.
     const ANNOTATION: &str = r#"[{"action":"replace","address":"a.b[0]","at":"2030-01-01T00:00:00Z","by":"me"},{"action":"import","id":"i-1","address":"a.c","at":"2030-01-01T00:00:01Z"}]"#;
+
+    #[test]
+    fn an_earlier_runners_plan_is_no_one_off_plan() {
+        let companion = crate::protocol::PlanCompanion {
+            effects: Default::default(),
+            provider_lock: String::new(),
+            engine: "tofu".into(),
+            written: Vec::new().into(),
+            text: None,
+        };
+        let plan = Box::new(crate::protocol::PlanFiles { plan: Vec::new().into(), companion, readable: None });
+        let changes =
+            Report::Changes { summary: Default::default(), plan, review: serde_json::from_str("{}").unwrap() };
+        for report in [changes, Report::Unchanged { provider_lock: String::new(), plan: None, unhealthy: None }] {
+            assert!(report.ignores_one_offs(1) && !report.ignores_one_offs(0));
+        }
+    }
 
     #[test]
     fn an_annotation_is_read_as_it_was_written_and_a_wrong_one_is_refused() {

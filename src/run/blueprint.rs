@@ -6,6 +6,7 @@ use super::{Endpoint, Environment, RunnerDefaults};
 use crate::api::RunnerPodTemplate;
 use crate::digest::Fingerprint;
 use crate::object_key::ObjectKey;
+use crate::protocol;
 
 #[derive(Clone)]
 pub struct Blueprint {
@@ -23,7 +24,8 @@ impl Blueprint {
     /// Differs if a runner that was launched from another blueprint, or other settings, must go.
     pub(super) fn fingerprint(&self, endpoint: &Endpoint, defaults: &RunnerDefaults, program: &str) -> String {
         let own = json!([self.template, self.environment.values, self.service_account, self.grace_period_seconds]);
-        let shared = json!([endpoint.url, *endpoint.ca.borrow(), defaults, program, env!("CARGO_PKG_VERSION")]);
+        let release = (env!("CARGO_PKG_VERSION"), protocol::REVISION);
+        let shared = json!([endpoint.url, *endpoint.ca.borrow(), defaults, program, release]);
         Fingerprint::default().add(own.to_string()).add(shared.to_string()).finish_keyed(&self.digest_key)
     }
 }

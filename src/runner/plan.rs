@@ -126,7 +126,7 @@ async fn plan(session: &Session<'_>, task: &PlanTask, initialized: &Initialized)
     one_off::check(&task.one_offs, shown.as_ref().map(|shown| &shown.plan))?;
     let Some(Shown { plan, text, json }) = shown else { return Ok(None) };
     let recovery = task.interrupted.as_ref().map(|journal| recovery::account(&plan, journal, &session.mask));
-    let review = Review { recovery, ..drift::review(&plan, &session.mask) };
+    let review = Review { recovery, one_offs: task.one_offs.len(), ..drift::review(&plan, &session.mask) };
     let (mut summary, changes) = effects::read(&plan);
     // An address can hold a variable's value, as the key of a `for_each`.
     summary.examples.iter_mut().for_each(|example| *example = session.mask.apply(example));

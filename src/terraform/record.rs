@@ -60,6 +60,10 @@ struct Recorder<'a> {
 impl Recorder<'_> {
     async fn verdict(&self) -> Result<Verdict, Problem> {
         match self.outcome.result.as_ref().map_err(Problem::clone)? {
+            report if report.ignores_one_offs(self.outcome.order.basis.one_offs.len()) => Err(Problem::retry(
+                RUNNER_FAILED,
+                "the runner is from a release that makes no one-off plans: give --runner-image the controller's own",
+            )),
             Report::Unchanged { provider_lock, plan: None, .. } => self.unchanged(provider_lock).await,
             Report::Unchanged { plan: Some(files), .. } => self.planned(None, files).await,
             Report::Changes { summary, plan, review } => self.planned(Some((summary, review)), plan).await,
