@@ -216,10 +216,12 @@ async fn artifact(caller: Caller) -> Result<Body, Refusal> {
 }
 
 async fn cancellation(caller: Caller) -> Result<StatusCode, Refusal> {
-    // An apply may have been cancelled before a restart, or by another shard.
+    // It may have been cancelled before a restart, or by another shard.
     if caller.run_in_path().is_none_or(|run| matches!(run.order.purpose, Purpose::Apply(_))) {
-        let apply = caller.open_store().await?.1.apply;
-        if apply.is_some_and(|apply| caller.made(&apply) && apply.is_cancelled) {
+        let ledger = caller.open_store().await?.1;
+        let apply = ledger.apply.as_ref().filter(|apply| caller.made(apply));
+        // A plan from before a restart is recorded nowhere, and the next run waits for its runner.
+        if apply.map_or(ledger.open_cancellation().is_some(), |apply| apply.is_cancelled) {
             return Ok(StatusCode::OK);
         }
     }

@@ -68,6 +68,28 @@ fn a_run_is_seen_live_and_outlives_its_runner_and_controller_but_not_its_object(
 }
 
 #[test]
+fn a_plan_from_before_a_restart_can_be_cancelled() {
+    let cluster = Cluster::start_with(&[]);
+    let stack = Stack::on(&cluster);
+    let pipe = stack.file("pipe");
+    rustix::fs::mknodat(rustix::fs::CWD, &pipe, rustix::fs::FileType::Fifo, 0o600.into(), 0).unwrap();
+    stack.push(&[("infra/main.tf", &format!("{MODULE}\noutput \"slow\" {{ value = file(\"${{var.cloud}}/pipe\") }}"))]);
+    stack.create(json!({"approvePlan": "auto"}));
+    // It opens once the CLI is reading, which then waits for it to close.
+    let writer = fs::File::options().write(true).open(&pipe).unwrap();
+    cluster.controller().kill();
+    stack.ns.annotate(KIND, NAME, "furrow.dev/cancel", "now");
+    cluster.controller().start();
+
+    wait_until("the runner to hear", || stack.runner_log().contains("the run is cancelled"));
+    fs::remove_file(&pipe).unwrap();
+    fs::write(&pipe, "").unwrap();
+    drop(writer);
+    stack.wait_held("Cancelled");
+    assert_eq!(stack.note(), None);
+}
+
+#[test]
 fn a_slow_clean_check_writes_only_the_status_and_a_history_that_hangs_stops_no_run() {
     let (cluster, proxy) = Cluster::behind_proxy();
     let stack = Stack::on(&cluster);
