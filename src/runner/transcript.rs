@@ -1,7 +1,9 @@
-//! Keeps what the job in progress prints, and sends it to the controller. No job waits for that, or fails of it.
+//! Keeps what the job in progress prints, and sends it to the controller. No job fails of that.
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
 
 use super::link::Link;
 use super::mask::Mask;
@@ -52,16 +54,20 @@ pub fn note_progress(line: &Line, mask: &Mask) {
 /// Does `work`, and shows its log meanwhile if the job is watched.
 pub async fn keep<T>(link: &Link, job: &Job, work: impl Future<Output = T>) -> T {
     *lock() = Transcript::default();
-    tokio::select! {
-        done = work => done,
-        never = send_while_live(link, job), if job.is_watched => never,
-    }
+    let ended = CancellationToken::new();
+    let working = async {
+        let done = work.await;
+        ended.cancel();
+        done
+    };
+    tokio::join!(working, send_while_live(link, job, &ended)).0
 }
 
-async fn send_while_live<T>(link: &Link, job: &Job) -> T {
+/// An upload is never dropped halfway: the controller takes one at a time, and would refuse the whole log for it.
+async fn send_while_live(link: &Link, job: &Job, ended: &CancellationToken) {
     let (started, mut sent_at) = (Instant::now(), Instant::now());
-    loop {
-        tokio::time::sleep((started.elapsed() / PAUSES_PER_RUN).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
+    let pause = || tokio::time::sleep((started.elapsed() / PAUSES_PER_RUN).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+    while job.is_watched && ended.run_until_cancelled(pause()).await.is_some() {
         if std::mem::take(&mut lock().is_unsent) || sent_at.elapsed() > LONGEST_SILENCE {
             match link.send_log(&job.run, &so_far(), false).await {
                 true => sent_at = Instant::now(),

@@ -53,9 +53,6 @@ fn a_run_is_seen_live_and_outlives_its_runner_and_controller_but_not_its_object(
 
     stack.check();
     stack.hold_apply(|| stack.approve(&stack.wait_plan(&id)));
-    wait_until("the last live log to go", || {
-        stored(&stack, LIVE_RUN, "v1.live").is_none_or(|it| it["run"]["record"]["plan"] != id)
-    });
     wait_live(&stack, "Destruction complete");
     stack.kill_runner();
     let log = log_of(&stack, &stack.wait_run("Interrupted")[0]);
@@ -101,7 +98,6 @@ fn a_slow_clean_check_writes_only_the_status_and_a_history_that_hangs_stops_no_r
     )]);
     let stack = stack.apply_first(json!({}));
     stack.wait_run("Applied");
-    wait_until("the live log to go", || stack.ns.try_get("Secret", LIVE_RUN).is_none());
     stack.check();
     fs::remove_file(stack.file("slow")).unwrap();
     assert!(std::process::Command::new("mkfifo").arg(stack.file("slow")).status().unwrap().success());

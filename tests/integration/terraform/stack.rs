@@ -262,13 +262,13 @@ impl<'a> Stack<'a> {
         self.ns.list("Secret").into_iter().filter(|it| it["metadata"]["labels"]["furrow.dev/role"] != "runs").collect()
     }
 
-    /// Waits until the newest stored run has `outcome`, and gives them all.
+    /// Waits until the newest stored run has `outcome` and none is live, and gives them all.
     #[track_caller]
     pub fn wait_run(&self, outcome: &str) -> Vec<Value> {
         eventually(&format!("a run that is {outcome}"), || {
             self.ns.try_get("Secret", RUNS)?;
             let runs: Vec<Value> = serde_json::from_slice(&gunzip(&self.ns.secret_bytes(RUNS)["v1.runs"])).unwrap();
-            (runs[0]["outcome"] == outcome).then_some(runs)
+            (runs[0]["outcome"] == outcome && self.ns.try_get("Secret", LIVE_RUN).is_none()).then_some(runs)
         })
     }
 
