@@ -28,7 +28,11 @@ impl Store {
     async fn write_edit(&self, edit: &Edit<'_>, note: &str) -> Result<(), Problem> {
         let moved = || Problem::retry(FAILED, "the state has changed meanwhile, so it is left as it is: try again");
         let ledger = self.read_ledger().await?;
-        if ledger.unfinished_write && ledger.apply.is_none() {
+        // Its lock was freed by force.
+        if ledger.apply.is_some() {
+            return Err(Problem::retry(FAILED, "an apply is in progress: try again when it has ended"));
+        }
+        if ledger.unfinished_write {
             self.mend_state(&ledger).await?;
         }
         let found = self.read_state_if_whole().await?;
@@ -42,7 +46,7 @@ impl Store {
         };
         let packed = Packed::new(&edit.state.bytes);
         let version = Version { edit: Some(note.to_owned()), ..self.write_version(edit.state, &packed, None).await? };
-        if !self.update_ledger(|ledger| ledger.take_edit(edit, replaced.as_ref(), &version)).await? {
+        if !self.update_ledger(|now| now.take_edit(edit, ledger.applies, replaced.as_ref(), &version)).await? {
             return Err(moved());
         }
         self.publish(&packed).await.map_err(|Problem { message, .. }| {
@@ -55,9 +59,10 @@ impl Store {
 }
 
 impl Ledger {
-    /// One write, so that no crash leaves a doubted state recorded as the right one.
-    fn take_edit(&mut self, edit: &Edit<'_>, replaced: Option<&Version>, version: &Version) -> bool {
-        if self.apply.is_some() || self.place.as_ref().is_some_and(|place| !place.is_same_state(edit.place)) {
+    /// One write, so that no crash leaves a doubted state recorded as the right one. The lock may have been freed by
+    /// force since the state was read, when the count of applies was `applies`.
+    fn take_edit(&mut self, edit: &Edit<'_>, applies: u64, replaced: Option<&Version>, version: &Version) -> bool {
+        if self.applies != applies || self.place.as_ref().is_some_and(|place| !place.is_same_state(edit.place)) {
             return false;
         }
         let is_known = self.kept_states().any(|kept| kept.lineage == version.lineage);
@@ -70,5 +75,30 @@ impl Ledger {
         // What the next plan finds comes of the edit, and is no drift.
         (self.unfinished_write, self.settled) = (true, None);
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+    use crate::store::{Apply, Plan};
+
+    #[test]
+    fn an_edit_that_an_apply_has_overtaken_is_refused() {
+        let state = StateFile::parse(r#"{"version": 4, "serial": 2, "lineage": "l"}"#.into()).unwrap();
+        let place = r#"{"workspace": "default", "backend": {"Cluster": {"suffix": "app", "labels": {}}}}"#;
+        let edit =
+            Edit { replaces: None, state: &state, place: &serde_json::from_str(place).unwrap(), who: "", what: "" };
+        let stored = Packed::new(&state.bytes).stored;
+        let version = Version { stored, lineage: "l".into(), serial: 2, parent: None, author: None, edit: None };
+        let mut ledger = Ledger::new("app");
+        ledger.plan = Some(Plan::default());
+        assert!(ledger.begin_apply(Apply::default()));
+        assert!(!ledger.take_edit(&edit, 0, None, &version));
+        ledger.end_apply("", None, None, Timestamp::MAX);
+        assert!(!ledger.take_edit(&edit, 0, None, &version) && ledger.state.is_none());
+        assert!(ledger.take_edit(&edit, 1, None, &version) && ledger.state == Some(version));
     }
 }
