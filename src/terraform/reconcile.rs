@@ -71,10 +71,11 @@ pub async fn reconcile(context: &Context, key: &ObjectKey) -> kube::Result<Actio
             requests::clear_served(&mut object, &seen.world).await?;
             due.into_iter().chain(runner_due).min()
         }
-        // Nothing is cleaned up without the ledger, and nothing is lost by that.
+        // Without the ledger its state and plan are not cleaned up, and nothing is lost by that.
         Err(problem) if store::is_ledger_unusable(&problem) && object.is_deleting() && is_abandoned(&object) => {
             let (store, ledger) = Store::without_ledger(&context.client, key);
             warn_of(key, custody::end(context, key, &store, &ledger).await);
+            warn_of(key, context.runs.chronicle.erase(key).await);
             return let_go(context, &mut object, None).await;
         }
         Err(problem) => {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::stack::{KIND, LEASE, LEDGER, NAME, STATE, Stack, gunzip, pending};
+use super::stack::{KIND, LEASE, LEDGER, NAME, RUNS, STATE, Stack, gunzip, pending};
 use crate::support::{Run, condition, is_ready, wait_until};
 
 fn put_back(stack: &Stack, secret: &Value) {
@@ -179,8 +179,10 @@ fn a_damaged_state_or_ledger_stops_everything() {
     stack.ns.patch("Secret", LEDGER, json!({"stringData": {"ledger": "garbage"}}));
     stack.ns.delete(KIND, NAME);
     stack.wait_failed("furrow.dev/abandon=true");
+    stack.wait_run("Applied");
     stack.ns.annotate(KIND, NAME, "furrow.dev/abandon", "true");
     stack.wait_gone();
+    assert_eq!(stack.ns.try_get("Secret", RUNS), None);
 }
 
 #[test]
