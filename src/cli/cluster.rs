@@ -225,7 +225,12 @@ impl Selection {
 impl Many {
     /// Fails if there is none.
     pub async fn find(&self) -> anyhow::Result<(Client, Vec<Object>)> {
-        let Selection { names, all_namespaces, selector, .. } = &self.selection;
+        let Selection { names, all_namespaces, selector, place } = &self.selection;
+        // In tfctl, -A takes in just the namespace.
+        ensure!(
+            !all_namespaces || place.namespace.is_none(),
+            "-A is the whole cluster, so it can't go with -n: for every object in a namespace, use --all"
+        );
         require_choice(self.all || *all_namespaces || selector.is_some() || !names.is_empty())?;
         let (client, namespace) = self.selection.connect().await?;
         let found = self.selection.find_in(&client, namespace.as_deref()).await?;

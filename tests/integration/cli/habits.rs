@@ -27,6 +27,7 @@ fn flags_data_colour_and_completion_are_as_in_kubectl() {
         "get -l team=none",
         "get -l a==b==c",
         "suspend",
+        &format!("resume -A {here}"),
         "get -o xml",
     ];
     let elsewhere = [
