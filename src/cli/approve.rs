@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use kube::Client;
 
 use super::cluster::Target;
@@ -41,7 +41,9 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let (client, object) = args.target.find().await?;
     let id = match args.waiting_id(&object) {
-        Err(error) if error.kind == ErrorKind::PlanChanged => return changed(&client, &object, error.message).await,
+        Err(error) if error.kind == ErrorKind::PlanChanged => {
+            return changed(&args, &client, &object, error.message).await;
+        }
         id => id?.to_owned(),
     };
     if let Some(file) = &args.file {
@@ -53,12 +55,17 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         (true, None) => bail!("--yes needs --plan, so that no plan is approved unread: {id} is waiting"),
         (false, _) => ask(&args, &client, &object).await?,
     };
-    let approved = match steer::approve(&client, &object.key(), &id).await {
-        Err(error) if matches!(error.kind, ErrorKind::PlanChanged | ErrorKind::NoPlan) => {
-            let now = args.patience.until(&client, &object, Object::is_settled).await?;
-            return changed(&client, &now, format!("{id} is not approved: it was replaced while you read it")).await;
+    let approved = loop {
+        match steer::approve(&client, &object.key(), &id).await {
+            Err(error) if matches!(error.kind, ErrorKind::PlanChanged | ErrorKind::NoPlan) => {}
+            approved => break approved?,
         }
-        approved => approved?,
+        // While it plans again no plan waits, and the result may be the very one that was read.
+        let now = args.patience.until(&client, &object, Object::is_settled).await;
+        let now = now.map_err(|error| anyhow!("{id} is not approved: {error:#}"))?;
+        if now.approvable_as(&id).is_err() {
+            return changed(&args, &client, &now, format!("{id} is not approved: it no longer waits")).await;
+        }
     };
     say!("Approved {id}");
     if args.no_wait { Ok(()) } else { follow(&args, &client, &approved, &id).await }
@@ -114,23 +121,30 @@ async fn follow(args: &Args, client: &Client, approved: &Object, id: &str) -> an
         return Ok(());
     };
     let (plan, phase) = (&now.status.plan, now.situation().phase);
-    if plan.last_applied.as_deref() == Some(id) || phase <= Phase::Locked || phase == Phase::Suspended {
-        return report(now.name(), &now);
+    let has_run = plan.last_applied.as_deref() == Some(id) || now.apply_failure_since(approved).is_some();
+    if has_run || phase.is_failure() || phase == Phase::Suspended {
+        return report(now.name(), approved, &now);
     }
     if plan.pending.as_deref() == Some(id) {
-        report(now.name(), &now)?;
+        report(now.name(), approved, &now)?;
         return Err(NOT_YET.into());
     }
-    changed(client, &now, format!("{id} was not applied: planning again gave another result")).await
+    let why = match &plan.hold {
+        Some(hold) if hold.reason == "Cancelled" => "it was cancelled",
+        _ => "planning again gave another result",
+    };
+    changed(args, client, &now, format!("{id} was not applied: {why}")).await
 }
 
 /// Shows what waits now, and fails with `why`.
-async fn changed(client: &Client, now: &Object, why: String) -> anyhow::Result<()> {
+async fn changed(args: &Args, client: &Client, now: &Object, why: String) -> anyhow::Result<()> {
     match plan::read(client, now.clone()).await {
         Ok((now, plan)) => {
             say!("{}", paint(Tone::Warn, "The plan has changed. This one waits now:"));
             plan::print(&now, &plan);
-            bail!("{why}. To approve the new one: {} --plan {}", now.command("approve"), plan.id)
+            let file = args.file.iter().map(|file| format!(" -f {}", steer::shell_word(&file.to_string_lossy())));
+            let rest = format!("--plan {}{}", plan.id, file.collect::<String>());
+            bail!("{why}. To approve the new one: {}", now.command_with("approve", &rest))
         }
         Err(error) if error.kind == ErrorKind::NoPlan => bail!("{why}, and {error}"),
         Err(_) => bail!("{why}"),

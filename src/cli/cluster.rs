@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail, ensure};
-use clap::ArgGroup;
+use anyhow::{anyhow, bail, ensure};
 use kube::api::DynamicObject;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
-use super::completion;
-use super::output::{self, Exit, note};
+use super::output::{self, Exit, Format, note};
+use super::{completion, invocation};
 use crate::object_key::{ObjectKey, is_valid_name};
 use crate::steer::{self, Object};
 
@@ -30,7 +29,7 @@ pub struct Cluster {
     connection: Connection,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Connection {
     /// The kubeconfig's context to use
     #[arg(long, global = true, help_heading = "Cluster", add = completion::contexts())]
@@ -38,6 +37,12 @@ pub struct Connection {
     /// The kubeconfig to use, in place of $KUBECONFIG or ~/.kube/config
     #[arg(long, value_name = "FILE", global = true, help_heading = "Cluster")]
     pub kubeconfig: Option<PathBuf>,
+    /// Act as this user, if you may impersonate them
+    #[arg(long = "as", value_name = "USER", global = true, help_heading = "Cluster")]
+    pub user: Option<String>,
+    /// With --as, and as a member of this group; may be repeated
+    #[arg(long = "as-group", value_name = "GROUP", global = true, help_heading = "Cluster")]
+    pub groups: Vec<String>,
 }
 
 /// One namespace.
@@ -60,6 +65,15 @@ pub struct Target {
     pub place: Place,
 }
 
+/// One object to look at.
+#[derive(clap::Args)]
+pub struct Inquiry {
+    #[command(flatten)]
+    pub format: Format,
+    #[command(flatten)]
+    pub target: Target,
+}
+
 /// Objects by name or by label.
 #[derive(clap::Args)]
 pub struct Selection {
@@ -79,7 +93,6 @@ pub struct Selection {
 
 /// Objects to change. Taking all of them must be asked for.
 #[derive(clap::Args)]
-#[command(group = ArgGroup::new("which").required(true).multiple(true).args(["names", "selector", "all_namespaces", "all"]))]
 pub struct Many {
     #[command(flatten)]
     pub selection: Selection,
@@ -97,7 +110,13 @@ impl Cluster {
 impl Connection {
     /// Fails unless the cluster answers.
     pub async fn connect(&self) -> anyhow::Result<Client> {
-        let config = self.config().await?;
+        steer::repeat_in_commands(invocation::program_name(), self.flags());
+        ensure!(self.user.is_some() || self.groups.is_empty(), "--as-group needs --as");
+        let mut config = self.config().await?;
+        if self.user.is_some() {
+            config.auth_info.impersonate = self.user.clone();
+            config.auth_info.impersonate_groups = Some(self.groups.clone());
+        }
         let attempt = format!("reach the cluster at {}", config.cluster_url);
         let client = Client::try_from(config).map_err(|error| steer::Error::api(&attempt, &error))?;
         match tokio::time::timeout(FIRST_ANSWER_WITHIN, client.apiserver_version()).await {
@@ -109,19 +128,38 @@ impl Connection {
 
     async fn config(&self) -> anyhow::Result<Config> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let config = match (&self.kubeconfig, &self.context) {
-            (Some(file), _) => {
-                async { Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await }.await
-            }
-            (None, Some(_)) => Config::from_kubeconfig(&options).await,
-            (None, None) => match Config::infer().await {
-                Ok(config) => Ok(config),
-                // Its error speaks of pods too, which says little to a person at a laptop.
-                Err(_) => Config::from_kubeconfig(&options).await,
-            },
+        let kubeconfig = match (&self.kubeconfig, &self.context) {
+            // It may be a pod's own account. The error speaks of that too, which says little to a person at a laptop.
+            (None, None) if let Ok(config) = Config::infer().await => return Ok(config),
+            _ => self.read_kubeconfig().map_err(no_cluster)?,
         };
-        config.map_err(|error| anyhow!("{error}")).context("can't find a cluster (see KUBECONFIG and --context)")
+        let known: Vec<_> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
+        if let Some(context) = self.context.as_deref().filter(|context| !known.contains(context)) {
+            bail!("the kubeconfig has no context {context:?}{}", steer::did_you_mean(context, known));
+        }
+        Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(no_cluster)
     }
+
+    pub fn read_kubeconfig(&self) -> Result<Kubeconfig, KubeconfigError> {
+        self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from)
+    }
+
+    /// As they would be typed.
+    pub fn flags(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let file = self.kubeconfig.as_ref().map(|file| ("--kubeconfig", file.display().to_string()));
+        let groups: Vec<_> = self.groups.iter().map(|group| ("--as-group", group.clone())).collect();
+        let identity = self.user.clone().map(|user| ("--as", user)).into_iter().chain(groups);
+        self.context.clone().map(|context| ("--context", context)).into_iter().chain(file).chain(identity)
+    }
+}
+
+fn no_cluster(error: KubeconfigError) -> anyhow::Error {
+    let cause = match error {
+        KubeconfigError::ReadConfig(cause, file) => format!("can't read {}: {cause}", file.display()),
+        // A parser's further lines quote the file, with its credentials.
+        other => other.to_string().lines().next().unwrap_or_default().to_owned(),
+    };
+    anyhow!("can't find a cluster (see KUBECONFIG and --context): {cause}")
 }
 
 impl Place {
@@ -187,6 +225,13 @@ impl Selection {
 impl Many {
     /// Fails if there is none.
     pub async fn find(&self) -> anyhow::Result<(Client, Vec<Object>)> {
+        let Selection { names, all_namespaces, selector, place } = &self.selection;
+        // In tfctl, -A takes in just the namespace.
+        ensure!(
+            !all_namespaces || place.namespace.is_none(),
+            "-A is the whole cluster, so it can't go with -n: for every object in a namespace, use --all"
+        );
+        require_choice(self.all || *all_namespaces || selector.is_some() || !names.is_empty())?;
         let (client, namespace) = self.selection.connect().await?;
         let found = self.selection.find_in(&client, namespace.as_deref()).await?;
         ensure!(!found.is_empty(), "there are {}", self.selection.nothing_in(namespace.as_deref()));
@@ -209,11 +254,17 @@ impl Failures {
     }
 }
 
+/// A name from an unset variable must not come to mean every object.
+pub fn require_choice(is_made: bool) -> anyhow::Result<()> {
+    ensure!(is_made, "name an object, or add -l SELECTOR, --all for the namespace or -A for the cluster");
+    Ok(())
+}
+
 /// For `value_parser`.
 pub fn name(text: &str) -> Result<String, &'static str> {
     is_valid_name(text).then(|| text.to_owned()).ok_or("Kubernetes allows no such name")
 }
 
-fn selector(text: &str) -> Result<String, &'static str> {
+pub fn selector(text: &str) -> Result<String, &'static str> {
     (!text.trim().is_empty()).then(|| text.to_owned()).ok_or("it names no label")
 }

@@ -8,9 +8,10 @@ use kube::Client;
 
 use super::activity::{Activity, Line};
 use super::output::{Tone, paint, say, span};
+use crate::api::CANCEL_ANNOTATION;
 use crate::protocol::{ResourcePhase, ResourceProgress};
 use crate::steer::{self, Object, Phase, Right};
-use crate::store::{RunDetail, Store};
+use crate::store::{RunDetail, RunOutcome, Store};
 
 /// The history is written in the background, and so may lag behind the status.
 const LAG: Duration = Duration::from_secs(15);
@@ -59,20 +60,20 @@ impl<'a> Follower<'a> {
         };
         match steer::until(client, object, look).await? {
             (Some(last), false) => {
-                bail!("timed out after {}, and nothing is taken back. {}", span(limit), self.doing(&last, limit))
+                bail!("stopped waiting after {}. {}", span(limit), self.doing(&last, limit))
             }
-            (last, _) => {
+            (Some(last), true) => {
                 self.catch_up(store.as_ref()).await;
-                Ok(last)
+                Ok(Some(last))
             }
+            // Its history has gone with it.
+            (None, _) => Ok(None),
         }
     }
 
     fn note_plan(&mut self, now: &Object) {
-        let plan = &now.status.plan;
-        let applying = plan.pending.clone().filter(|_| now.situation().phase == Phase::Applying);
-        let applied = plan.last_applied.clone().filter(|_| plan.last_applied != self.object.status.plan.last_applied);
-        self.plan = self.plan.take().or(applying).or(applied);
+        let applying = now.status.plan.pending.as_deref().filter(|_| now.situation().phase == Phase::Applying);
+        self.plan = self.plan.take().or_else(|| applying.or(now.applied_since(self.object)).map(str::to_owned));
     }
 
     /// Progress is a courtesy, so a failure to read it ends nothing.
@@ -116,16 +117,20 @@ impl<'a> Follower<'a> {
             None if is_answered && situation.phase != Phase::Ready => format!("{name}: {}", situation.headline()),
             None if elapsed < SUSPICIOUS_SILENCE => format!("{name}: waiting for the controller"),
             None => {
-                format!("{name}: no word from the controller yet. A plan may be under way; if in doubt: furrow check")
+                let check = steer::command_line("check");
+                format!("{name}: no word from the controller yet. A plan may be under way; if in doubt: {check}")
             }
         }
     }
 
     fn print_ended(&mut self, apply: &RunDetail) {
+        let is_cancelled =
+            apply.record.outcome == RunOutcome::Cancelled || self.object.annotation(CANCEL_ANNOTATION).is_some();
         for resource in &apply.log.resources {
             let (sign, doing, done) = words(resource);
             let (tone, outcome) = match resource.phase {
                 ResourcePhase::Done => (Tone::Good, done.to_owned()),
+                ResourcePhase::Failed if is_cancelled => (Tone::Warn, format!("stopped while {doing}")),
                 ResourcePhase::Failed => (Tone::Bad, format!("failed while {doing}")),
                 _ => continue,
             };

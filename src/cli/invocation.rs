@@ -1,21 +1,25 @@
 //! Reads the arguments as a user of kubectl writes them.
 
+use std::env;
 use std::ffi::OsString;
 use std::path::Path;
 
 /// The flags that may come before the subcommand, and whether each takes a value.
-const LEADING_FLAGS: [(Option<&str>, &str, bool); 6] = [
+const LEADING_FLAGS: [(Option<&str>, &str, bool); 8] = [
     (Some("-n"), "--namespace", true),
     (Some("-A"), "--all-namespaces", false),
     (Some("-l"), "--selector", true),
     (Some("-o"), "--output", true),
     (None, "--context", true),
     (None, "--kubeconfig", true),
+    (None, "--as", true),
+    (None, "--as-group", true),
 ];
 
-/// What the user typed to start the program at `path`.
-pub fn program_name(path: &Path) -> &'static str {
-    if path.file_name().is_some_and(|name| name == "kubectl-furrow") { "kubectl furrow" } else { "furrow" }
+/// What the user typed to start this program.
+pub fn program_name() -> &'static str {
+    let is_plugin = env::args_os().next().is_some_and(|path| Path::new(&path).ends_with("kubectl-furrow"));
+    if is_plugin { "kubectl furrow" } else { "furrow" }
 }
 
 /// Moves the subcommand ahead of kubectl's flags. They can't be the parser's own global flags, as `-n` differs

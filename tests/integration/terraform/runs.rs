@@ -53,9 +53,6 @@ fn a_run_is_seen_live_and_outlives_its_runner_and_controller_but_not_its_object(
 
     stack.check();
     stack.hold_apply(|| stack.approve(&stack.wait_plan(&id)));
-    wait_until("the last live log to go", || {
-        stored(&stack, LIVE_RUN, "v1.live").is_none_or(|it| it["run"]["record"]["plan"] != id)
-    });
     wait_live(&stack, "Destruction complete");
     stack.kill_runner();
     let log = log_of(&stack, &stack.wait_run("Interrupted")[0]);
@@ -65,6 +62,28 @@ fn a_run_is_seen_live_and_outlives_its_runner_and_controller_but_not_its_object(
     stack.ns.delete(KIND, NAME);
     stack.wait_gone();
     assert_eq!([RUNS, LIVE_RUN].map(|name| stack.ns.try_get("Secret", name)), [None, None]);
+}
+
+#[test]
+fn a_plan_from_before_a_restart_can_be_cancelled() {
+    let cluster = Cluster::start_with(&[]);
+    let stack = Stack::on(&cluster);
+    let pipe = stack.file("pipe");
+    rustix::fs::mknodat(rustix::fs::CWD, &pipe, rustix::fs::FileType::Fifo, 0o600.into(), 0).unwrap();
+    stack.push(&[("infra/main.tf", &format!("{MODULE}\noutput \"slow\" {{ value = file(\"${{var.cloud}}/pipe\") }}"))]);
+    stack.create(json!({"approvePlan": "auto"}));
+    // It opens once the CLI is reading, which then waits for it to close.
+    let writer = fs::File::options().write(true).open(&pipe).unwrap();
+    cluster.controller().kill();
+    stack.ns.annotate(KIND, NAME, "furrow.dev/cancel", "now");
+    cluster.controller().start();
+
+    wait_until("the runner to hear", || stack.runner_log().contains("the run is cancelled"));
+    fs::remove_file(&pipe).unwrap();
+    fs::write(&pipe, "").unwrap();
+    drop(writer);
+    stack.wait_held("Cancelled");
+    assert_eq!(stack.note(), None);
 }
 
 #[test]
@@ -79,7 +98,6 @@ fn a_slow_clean_check_writes_only_the_status_and_a_history_that_hangs_stops_no_r
     )]);
     let stack = stack.apply_first(json!({}));
     stack.wait_run("Applied");
-    wait_until("the live log to go", || stack.ns.try_get("Secret", LIVE_RUN).is_none());
     stack.check();
     fs::remove_file(stack.file("slow")).unwrap();
     assert!(std::process::Command::new("mkfifo").arg(stack.file("slow")).status().unwrap().success());
