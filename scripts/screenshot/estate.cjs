@@ -76,6 +76,7 @@ function populate(dir) {
   run(`kubectl wait terraform database -n platform --for=jsonpath={.status.plan.pending} ${LONGEST_WAIT}`);
   write("../ttl", "60");
   edit("dns -n platform", { approvePlan: "disable" });
+  run("kubectl annotate terraform dns -n platform reconcile.fluxcd.io/requestedAt=now");
 }
 
 /** @param {string} namespace @param {object} source the spec of a GitRepository */

@@ -16,7 +16,6 @@ use axum::{Router, middleware};
 use kube::Client;
 use tokio::net::TcpListener;
 
-pub use views::Cluster;
 pub use watch::Scope;
 
 use self::board::Board;
@@ -33,7 +32,7 @@ pub struct Console {
 
 impl Console {
     /// Port 0 takes any that is free.
-    pub async fn open(client: Client, cluster: Cluster, scope: Scope, port: u16) -> Result<Self> {
+    pub async fn open(client: Client, cluster: String, scope: Scope, port: u16) -> Result<Self> {
         scope.check(&client).await?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
         let listener = listener.with_context(|| format!("can't listen on port {port}"))?;

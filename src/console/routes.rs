@@ -15,11 +15,10 @@ use serde::Deserialize;
 
 use super::board::{Board, Changes};
 use super::gate::refusal;
-use super::views::{Detail, Drift, Log, Plan, Run, Session};
+use super::views::{Detail, Drift, Log, Plan, Run, Session, Versions};
 use crate::conditions::Problem;
 use crate::object_key::ObjectKey;
 use crate::steer::{self, Error, ErrorKind, Object, Right};
-use crate::store::StateVersion;
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(30);
 
@@ -107,8 +106,8 @@ async fn runs(Subject(client, object): Subject) -> Answer<Vec<Run>> {
     Ok(Json(store.runs().await?.into_iter().map(Run::of).collect()))
 }
 
-async fn versions(Subject(client, object): Subject) -> Answer<Vec<StateVersion>> {
-    Ok(Json(steer::state_versions(&client, &object).await?))
+async fn versions(Subject(client, object): Subject) -> Answer<Versions> {
+    Ok(Json(Versions::of(&object, steer::state_versions(&client, &object).await?)))
 }
 
 #[derive(Deserialize)]

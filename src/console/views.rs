@@ -9,7 +9,7 @@ use crate::api::{self, PlanSummary};
 use crate::plan_text::{self, Section};
 use crate::protocol::{DriftedAttribute, DriftedResource, ResourceProgress, Summary};
 use crate::steer::{Advice, Object, Phase};
-use crate::store::{Episode, EpisodeEnd, PlanText, RunDetail, RunRecord};
+use crate::store::{Episode, EpisodeEnd, PlanText, RunDetail, RunRecord, StateVersion, VersionStanding};
 use crate::text;
 
 const LONGEST_HEADLINE: usize = 300;
@@ -17,18 +17,9 @@ const LONGEST_HEADLINE: usize = 300;
 #[derive(Clone, Serialize)]
 pub struct Session {
     pub user: Option<String>,
-    #[serde(flatten)]
-    pub cluster: Cluster,
+    pub cluster: String,
     #[serde(flatten)]
     pub scope: Scope,
-}
-
-#[derive(Clone, Serialize)]
-pub struct Cluster {
-    #[serde(rename = "cluster")]
-    pub name: String,
-    /// What a command needs to act on the same one.
-    pub flags: Vec<String>,
 }
 
 /// All that the overview and the graph need of an object, and all that is kept of it in memory.
@@ -212,6 +203,23 @@ pub struct Log {
 impl Log {
     pub fn of(RunDetail { record, log }: RunDetail) -> Self {
         Self { run: Run::of(record), text: log.text(), more_resources: log.more_resources, resources: log.resources }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Versions {
+    versions: Vec<StateVersion>,
+    advice: Vec<Advice>,
+}
+
+impl Versions {
+    pub fn of(object: &Object, versions: Vec<StateVersion>) -> Self {
+        let earlier = versions.iter().find(|version| version.standing == VersionStanding::Earlier);
+        let advise = |(text, verb): (&str, &str)| {
+            Some(Advice { text: text.into(), command: Some(object.command_with(verb, &earlier?.id)) })
+        };
+        let offers = [("See what the last change did", "state diff"), ("Undo it in the state", "state rollback")];
+        Self { advice: offers.into_iter().filter_map(advise).collect(), versions }
     }
 }
 

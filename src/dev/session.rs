@@ -10,7 +10,8 @@ use super::progress::Progress;
 use super::servers::Servers;
 use super::tools::{Need, Tools};
 use super::{Options, control_plane, controller, git_server, repository, say, tour};
-use crate::console::{Cluster, Console, Scope};
+use crate::console::{Console, Scope};
+use crate::steer;
 
 /// Runs until it is ended from outside, or something fails.
 pub async fn run(options: Options) -> Result<Infallible> {
@@ -50,9 +51,8 @@ async fn serve_demo(folder: &Folder, tools: &Tools, servers: &Servers) -> Result
     say(format!("Applying the examples {NO_CLOUD} and {MANUAL_APPROVAL} from {url}"))?;
     examples::apply(&client, &url).await?;
 
-    let flags = vec![format!("--kubeconfig={}", folder.kubeconfig().display())];
-    let cluster = Cluster { name: "furrow-dev".into(), flags };
-    let console = Console::open(client.clone(), cluster, Scope::default(), 0).await?;
+    steer::repeat_in_commands("furrow", [("--kubeconfig", folder.kubeconfig().display().to_string())]);
+    let console = Console::open(client.clone(), "furrow-dev".into(), Scope::default(), 0).await?;
     let console_url = console.url()?;
     let narrate = async {
         let mut progress = Progress::watch(client);

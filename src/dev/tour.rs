@@ -6,6 +6,7 @@ use std::path::Path;
 use super::examples::{CHECK_INTERVAL, MANUAL_APPROVAL, NO_CLOUD};
 use super::folder::Folder;
 use super::tools::Tools;
+use crate::steer::shell_word;
 
 pub fn text(folder: &Folder, tools: &Tools, plan: &str, console: &str) -> String {
     // Relative to the clone, so that lines stay short.
@@ -58,10 +59,5 @@ pub fn exports(folder: &Folder, tools: &Tools) -> String {
 
 /// The path as one word of a POSIX shell.
 fn quote(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
-        text.into_owned()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
+    shell_word(&path.to_string_lossy())
 }

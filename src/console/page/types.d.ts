@@ -4,8 +4,6 @@ export type Phase = keyof typeof import("./phases.js").PHASES;
 
 export interface Session {
   cluster: string;
-  /** What a command needs to act on the same cluster. */
-  flags: string[];
   user: string | null;
   /** Null for all of them. */
   namespace: string | null;
@@ -49,10 +47,15 @@ export interface Changes {
   trouble: string | null;
 }
 
+export interface Advice {
+  text: string;
+  command: string | null;
+}
+
 export interface Detail {
   row: Row;
   message: string;
-  advice: { text: string; command: string | null }[];
+  advice: Advice[];
   /** The plan that an approval would apply. */
   approvable: string | null;
   /** Why this user can't change the object. */
@@ -137,6 +140,11 @@ export interface StateVersion {
   edit: string | null;
 }
 
+export interface Versions {
+  versions: StateVersion[];
+  advice: Advice[];
+}
+
 /** What can be asked about one object. */
 export interface Parts {
   detail: Detail;
@@ -144,5 +152,5 @@ export interface Parts {
   drift: Drift | null;
   log: Log | null;
   runs: Run[];
-  versions: StateVersion[];
+  versions: Versions;
 }

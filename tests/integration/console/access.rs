@@ -97,7 +97,9 @@ fn no_rights_no_crd_and_no_cluster_each_give_one_line() {
     page.see(".row", "Pending");
     page.wait_gone(".notice");
 
-    drop((ns, cluster));
+    drop(cluster);
+    // It would delete its objects, in a cluster that is gone.
+    std::mem::forget(ns);
     page.see(".notice.bad", "can't follow the Terraform objects");
     page.see(".row", NAME);
     assert!(admin.run("ui").fails().contains("can't reach the cluster"));

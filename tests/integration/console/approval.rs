@@ -51,7 +51,7 @@ fn a_plan_is_read_approved_and_seen_to_become_ready_with_no_reload_and_html_stay
     page.see(".diff", &format!("\\u202e{HTML}"));
     has_only_text();
     page.click(".fold > button", "local_file.note");
-    page.wait_gone(".diff:has-text('hello 1')");
+    page.wait_gone(".fold:has-text('local_file.note') .diff");
     page.see(".diff", HTML);
 
     stack.hold_apply(|| {

@@ -40,7 +40,7 @@ fn drift_appears_with_both_values_and_is_seen_to_be_repaired() {
     page.click("button", "Replan");
     page.see(".subject", "3 resources drifted");
     page.see(".drifted:has-text('local_file.note')", "It is gone");
-    let input = ".drifted:has-text('terraform_data.server') tr:has(th:text-is('input'))";
+    let input = ".drifted:has-text('terraform_data.server') tr:has(th code:text-is('input'))";
     assert_eq!(page.texts(&format!("{input} .found")), ["\"<b>large</b>\""]);
     assert_eq!(page.texts(&format!("{input} .wanted")), ["\"small\""]);
     page.see(".drifted:has-text('terraform_data.login') .found", "(sensitive value)");

@@ -45,7 +45,7 @@ fn what_needs_a_person_comes_first_and_all_is_reached_by_keyboard() {
     assert_eq!(names(&page), ["after"]);
     page.press("Enter");
     page.see("h1", "after");
-    page.see(".command", &format!("furrow tree after -n {} --context=furrow-dev", stack.ns.name()));
+    page.see(".command", &format!("furrow tree after -n {} --context furrow-dev", stack.ns.name()));
     page.press("Escape");
     page.see(".row:focus", "after");
     page.press("/");
@@ -105,4 +105,17 @@ fn a_long_list_is_drawn_as_it_is_scrolled_and_searched_as_a_whole() {
     page.evaluate("location.hash = '#/?q=zone-68'");
     page.see(".row", "zone-68");
     assert_eq!(page.evaluate("document.querySelector('input').value"), "zone-68");
+}
+
+#[test]
+fn advice_leads_to_a_tab_where_there_is_one() {
+    let stack = Stack::new();
+    stack.push(&[("infra/broken.tf", r#"output "broken" { value = var.undeclared }"#)]);
+    stack.create(json!({}));
+    let (_console, page) = visit(&stack, &User::of(&stack.ns));
+    page.click(".row", "Failed");
+    page.click(".tabs a", "History");
+    page.click(".situation a", "Read the run's log");
+    page.see(".log .error", "Reference to undeclared input variable");
+    page.see(".situation .command", &format!("furrow reconcile {NAME} --wait -n {}", stack.ns.name()));
 }

@@ -34,7 +34,7 @@ export function ago(time) {
   return seconds < 60 ? "just now" : `${duration(seconds, 1)} ago`;
 }
 
-/** `main@sha1:…` as `main@1a2b3c4`. @param {string} revision */
+/** `main@sha1:…` as `main@1a2b3c4d`. @param {string} revision */
 export function shortRevision(revision) {
-  return revision.replace(/sha\d+:([0-9a-f]{7})[0-9a-f]*$/, "$1");
+  return revision.replace(/sha\d+:([0-9a-f]{8})[0-9a-f]*$/, "$1");
 }

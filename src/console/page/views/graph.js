@@ -97,8 +97,9 @@ function arrow({ from, to, slots }) {
   const isBack = start.column >= end.column;
   const path = isBack ? `h${-top}V${top}H${left + 1.5 * top}V${end.y}H${left}` : curves.join("");
   const tone = isBack ? "bad" : state.fleet.byKey.get(from)?.phase === "Ready" ? "" : "blocked";
-  const d = `M${right} ${start.y}${path}m-6 -4l6 4l-6 4`;
-  return h("path.edge", { class: tone, d }, h("title", null, `${to} depends on ${from}`));
+  const line = h("path.edge", { class: tone, d: `M${right} ${start.y}${path}` });
+  const tip = h("path.tip", { class: tone, d: `M${left} ${end.y}l-7 -4v8z` });
+  return h("g", null, h("title", null, `${to} depends on ${from}`), line, tip);
 }
 
 /** @param {string} key @param {Slot} slot @param {boolean} isMatch @param {boolean} isCurrent */

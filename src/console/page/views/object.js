@@ -8,14 +8,14 @@ import { state, update } from "../state.js";
 import { driftTab } from "./drift.js";
 import { dependenciesTab } from "./graph.js";
 import { icon } from "./icons.js";
-import { command, empty, notice, phaseBadge, revision, time, whenLoaded } from "./pieces.js";
+import { adviceItem, empty, notice, phaseBadge, revision, time, whenLoaded } from "./pieces.js";
 import { planTab } from "./plan.js";
 import { historyTab, logsTab } from "./runs.js";
 import { stateTab } from "./versions.js";
 
 /**
  * @import { Child, View } from "../dom.js"
- * @import { Detail, Row } from "../types.js"
+ * @import { Advice, Detail, Row } from "../types.js"
  * @import { Visit } from "../visit.js"
  */
 
@@ -25,9 +25,18 @@ const VIEWS = {
   drift: (visit) => whenLoaded(visit.parts.drift, driftTab),
   logs: (visit) => whenLoaded(visit.parts.log, (log) => logsTab(visit.key, log)),
   history: (visit) => whenLoaded(visit.parts.runs, (runs) => historyTab(visit.key, runs)),
-  state: (visit) => whenLoaded(visit.parts.versions, (versions) => stateTab(visit.key, versions)),
+  state: (visit) => whenLoaded(visit.parts.versions, stateTab),
   dependencies: (visit) => dependenciesTab(visit.key),
 };
+
+const VERBS_WITH_BUTTONS = ["approve", "resume"];
+const TAB_OF_VERB = new Map([
+  ["plan", "plan"],
+  ["drift", "drift"],
+  ["logs", "logs"],
+  ["history", "history"],
+  ["state history", "state"],
+]);
 
 /** @param {Visit} visit */
 export function objectPage(visit) {
@@ -92,9 +101,7 @@ function approval(visit, id, disabled) {
 /** @param {Row} row @param {Detail | undefined} detail */
 function situation(row, detail) {
   const [headline, ...rest] = (detail?.message ?? row.headline).split("\n");
-  // The buttons above stand for the advice to approve or resume.
-  const advice = (detail?.advice ?? []).filter((it) => !/^furrow (approve|resume) /.test(it.command ?? ""));
-  const items = advice.map((it) => h("li", null, it.text, it.command ? command(it.command) : null));
+  const items = (detail?.advice ?? []).map((advice) => step(row, advice)).filter(Boolean);
   return h(
     "div.situation",
     { key: "situation", class: PHASES[row.phase].tone, role: "status" },
@@ -103,6 +110,14 @@ function situation(row, detail) {
     items.length > 0 && h("ul", null, items),
     detail?.forbidden ? h("p.muted", null, icon("lock"), `Read only: ${detail.forbidden}`) : null,
   );
+}
+
+/** What this page can do is not given as a command. @param {Row} row @param {Advice} advice */
+function step(row, advice) {
+  const verb = /furrow ((?:state )?\S+)/.exec(advice.command ?? "")?.[1] ?? "";
+  const tab = TAB_OF_VERB.get(verb);
+  if (VERBS_WITH_BUTTONS.includes(verb) || tab === state.route.tab) return null;
+  return tab ? h("li", null, h("a", { href: tabLink(row.key, tab) }, advice.text)) : adviceItem(advice);
 }
 
 /** @param {Row} row */

@@ -2,13 +2,12 @@
 
 import { h } from "../dom.js";
 import { PHASES } from "../phases.js";
-import { state } from "../state.js";
 import { ago, shortRevision } from "./format.js";
 import { icon } from "./icons.js";
 
 /**
  * @import { Child, View } from "../dom.js"
- * @import { Counts, Phase } from "../types.js"
+ * @import { Advice, Counts, Phase } from "../types.js"
  * @import { Loaded } from "../visit.js"
  */
 
@@ -72,11 +71,8 @@ export function revision(full) {
   return full ? h("code", { title: full }, shortRevision(full)) : "";
 }
 
-/** With the console's own flags, so that it is not pasted at another cluster. @param {string} bare */
-export function command(bare) {
-  const quote = (/** @type {string} */ word) =>
-    /^[\w@:=/.-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-  const line = [bare, ...(state.session?.flags ?? []).map(quote)].join(" ");
+/** @param {string} line */
+export function command(line) {
   /** @param {MouseEvent & { currentTarget: HTMLElement }} event */
   const onclick = async ({ currentTarget }) => {
     await navigator.clipboard.writeText(line);
@@ -85,6 +81,11 @@ export function command(bare) {
   };
   const button = h("button", { onclick, title: "Copy", "aria-label": "Copy the command" }, icon("copy"), icon("tick"));
   return h("span.command", null, h("code", null, line), button);
+}
+
+/** @param {Advice} advice */
+export function adviceItem(advice) {
+  return h("li", null, advice.text, advice.command ? command(advice.command) : null);
 }
 
 /** @param {string} tone @param {Child[]} children */

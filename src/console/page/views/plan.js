@@ -134,7 +134,7 @@ function fold(visit, section, place, isOpen) {
 function lines(section) {
   const all = section.lines.slice(0, section.lines.findLastIndex(({ text }) => text.trim()) + 1);
   const spans = all.map(({ kind, text }) => h("span", { class: kind }, `${text}\n`));
-  return h("pre.diff", { tabindex: 0 }, h("code", null, spans));
+  return h("pre.diff", null, h("code", null, spans));
 }
 
 /** Warnings are among them, and nothing of a plan may be out of reach. @param {Plan} plan */

@@ -108,6 +108,6 @@ function progress({ resources, moreResources }) {
 
 /** @param {string} text */
 function lines(text) {
-  const all = text.trimEnd().split(/\r?\n/);
+  const all = text.replace(/^\n+/, "").trimEnd().split(/\r?\n/);
   return all.map((line) => h("span", { class: STANDS_OUT.find(([pattern]) => pattern.test(line))?.[1] }, `${line}\n`));
 }

@@ -1,9 +1,9 @@
 // The versions of the state that are kept. Their content stays out of the browser.
 
 import { h } from "../dom.js";
-import { badge, command, empty, revision, table, time } from "./pieces.js";
+import { adviceItem, badge, empty, revision, table, time } from "./pieces.js";
 
-/** @import { StateVersion } from "../types.js" */
+/** @import { Versions } from "../types.js" */
 
 const STANDINGS = {
   Current: { label: "Current", tone: "good", icon: "check" },
@@ -11,8 +11,8 @@ const STANDINGS = {
   SetAside: { label: "Set aside", tone: "ask", icon: "warning" },
 };
 
-/** @param {string} key @param {StateVersion[]} versions */
-export function stateTab(key, versions) {
+/** @param {Versions} kept */
+export function stateTab({ versions, advice }) {
   if (versions.length === 0) {
     return empty(
       "clock",
@@ -20,7 +20,6 @@ export function stateTab(key, versions) {
       "Nothing has been applied yet, or the object has a backend of its own.",
     );
   }
-  const [namespace, name] = key.split("/");
   const rows = versions.map(({ id, serial, lineage, standing, writtenAt, plan, edit, revision: of }) =>
     h(
       "tr",
@@ -33,16 +32,10 @@ export function stateTab(key, versions) {
       h("td", null, h("code", { title: lineage }, lineage.slice(0, 8))),
     ),
   );
-  const earlier = versions.find(({ standing }) => standing === "Earlier")?.id;
-  /** @param {string} text @param {string} verb */
-  const advice = (text, verb) =>
-    h("li", null, text, command(`furrow state ${verb} ${name} ${earlier} -n ${namespace}`));
   return h(
     "div.stack",
     null,
     table(["Standing", "Version", "Serial", "Written by", "Written", "Lineage"], rows),
-    earlier
-      ? h("ul.advice", null, advice("See what the last change did", "diff"), advice("Undo it", "rollback"))
-      : null,
+    advice.length > 0 && h("ul.advice", null, advice.map(adviceItem)),
   );
 }
