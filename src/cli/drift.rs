@@ -98,6 +98,8 @@ fn describe(title: &str, object: &Object, drifted: &Drifted) -> String {
         lines.push(format!("  {} {finding}", paint(tone, address)));
         lines.extend(attributes.iter().map(|DriftedAttribute { path, found, wanted }| match found.is_empty() {
             true => format!("      {path}"),
+            // Both are masked or cut short.
+            false if found == wanted => format!("      {path} differs: {found}"),
             false => {
                 format!("      {path} is {}, and should be {}", paint(Tone::Bad, found), paint(Tone::Good, wanted))
             }

@@ -73,7 +73,7 @@ async fn run(args: Args, action: OneOffAction) -> anyhow::Result<()> {
     if situation.phase.is_failure() {
         // Left in place, it would keep every other plan from being made.
         steer::withdraw_one_offs(&client, &key, |one_off| *one_off == asked).await?;
-        let why = situation.headline().trim_start_matches("error running Plan: ");
+        let why = situation.headline().trim_start_matches("error running Plan: ").trim_start_matches("Error: ");
         bail!("{why}. The request is withdrawn. For the log: {}", now.command("logs"));
     }
     plan::show_or_report(&client, now.name(), &object, &now).await

@@ -72,6 +72,11 @@ impl Patience {
 /// plan that waits.
 pub fn report(title: &str, before: &Object, now: &Object) -> anyhow::Result<()> {
     let Situation { phase, mut message, advice: all_advice, .. } = now.situation();
+    // Whether the last run was a first plan or a later check is chance.
+    if now.condition("Plan").is_some_and(|plan| plan.reason == "TerraformPlannedNoChanges") && phase == Phase::Ready {
+        let revision = short_revision(now.status.last_planned_revision.as_deref().unwrap_or_default());
+        message = format!("the plan for {revision} has no changes");
+    }
     // By now the status may speak of a later check.
     if let Some(id) = now.applied_since(before) {
         let revision = short_revision(now.status.last_applied_revision.as_deref().unwrap_or_default());

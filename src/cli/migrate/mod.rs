@@ -75,6 +75,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
 async fn list(args: &Args, client: &Client, objects: &[Object]) -> anyhow::Result<()> {
     let mut cluster = check::crds::check_terraform(client).await;
+    cluster.retain(|finding| finding.verdict != Verdict::Ok);
     cluster.extend(leftovers::runner_roles(client, objects).await);
     let entry = |object: &Object| {
         let (key, changes) = (object.key(), differences::of(object));

@@ -21,8 +21,8 @@ fn runs_are_followed_live_and_can_be_read_after_their_runner_has_gone() {
     follower.wait_for("Provisioning");
     stack.release_apply();
     let (code, screen) = follower.finish();
-    let counts =
-        ["Provisioning", "Apply complete!", &format!("Applied {first} after")].map(|it| screen.matches(it).count());
+    let counts = ["Provisioning with", "Apply complete!", &format!("Applied {first} after")]
+        .map(|it| screen.matches(it).count());
     assert_eq!((code, counts), (0, [1; 3]), "{screen}");
 
     stack.push(&[("infra/main.tf", "output \"broken\" { value = var.missing }")]);
@@ -65,36 +65,4 @@ fn runs_of_format_1_are_read() {
         let log = session.user.run(&format!("logs app {}", runs[run]["id"].as_str().unwrap())).succeeds();
         assert!(log.contains(words), "{log}");
     }
-}
-
-#[test]
-fn zz_make_sample() {
-    let stack = Stack::new();
-    let module = "resource \"terraform_data\" \"it\" {\n triggers_replace = file(\"edition\")\n provisioner \"local-exec\" { command = \"sleep ${file(\"edition\") == \"1\" ? 0 : 20}\" }\n}\n";
-    stack.push(&[("infra/main.tf", module)]);
-    stack.create(json!({"vars": [], "approvePlan": "auto"}));
-    let session = Session::of(&stack);
-    session.wait_run("Applied");
-    session.user.run("replace app terraform_data.it").succeeds();
-    let id = stack.wait_plan("");
-    session.user.run(&format!("approve app --plan {id} --yes")).succeeds();
-    stack.push(&[("infra/edition", "2")]);
-    let live = || {
-        crate::support::wait_until("live", || {
-            let r = session.user.run("logs app");
-            r.stdout.contains("sleep 20") && r.stdout.contains("Provisioning") && r.stderr.contains("Running")
-        })
-    };
-    live();
-    session.user.run("cancel app").succeeds();
-    stack.check();
-    let id = stack.wait_plan("");
-    session.user.run(&format!("approve app --plan {id} --yes --no-wait")).succeeds();
-    live();
-    let all: Vec<_> = ["furrow-ledger-app", "furrow-runs-app", "furrow-live-app"].map(|name| {
-        let it = stack.ns.get("Secret", name);
-        json!({"apiVersion": "v1", "kind": "Secret", "data": it["data"], "metadata": {"name": name, "labels": it["metadata"]["labels"], "annotations": it["metadata"]["annotations"]}})
-    }).into();
-    fs::write(checkout().join("tests/samples/runs-1.json"), serde_json::to_string_pretty(&all).unwrap() + "\n")
-        .unwrap();
 }
