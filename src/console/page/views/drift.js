@@ -1,4 +1,4 @@
-// What was changed behind the code's back: each attribute as it should be, and as it is.
+// What was changed behind the code's back: each attribute as it is, and as it should be.
 
 import { h } from "../dom.js";
 import { plural } from "./format.js";
@@ -36,10 +36,10 @@ export function driftTab(drift) {
 /** @param {DriftedResource} resource @param {boolean} hasValues */
 function resource({ address, action, attributes, omitted }, hasValues) {
   const rows = attributes.map(({ path, found, wanted }) => {
-    const values = [h("td.wanted", null, h("code", null, wanted)), h("td.found", null, h("code", null, found))];
+    const values = [h("td.found", null, h("code", null, found)), h("td.wanted", null, h("code", null, wanted))];
     return h("tr", null, h("th", { scope: "row" }, h("code", null, path)), hasValues && values);
   });
-  const headings = ["Attribute", ...(hasValues ? ["Before: as the code has it", "After: as it was found"] : [])];
+  const headings = ["Attribute", ...(hasValues ? ["Before the repair: as found", "After: as the code has it"] : [])];
   const head = h(
     "thead",
     null,
