@@ -37,7 +37,7 @@ pub fn measure() {
         report_on(number, !number.is_multiple_of(50)).await;
     }));
 
-    let (page, start) = (Browser::start(), Instant::now());
+    let (page, start) = (Browser::at("about:blank"), Instant::now());
     let console = Console::start(furrow().args(["ui", "--kubeconfig"]).arg(cluster.kubeconfig()));
     page.open(&console.url);
     page.see(".masthead", "5,000 objects");

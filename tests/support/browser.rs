@@ -16,7 +16,7 @@ pub struct Browser {
 }
 
 impl Browser {
-    pub fn start() -> Self {
+    fn start() -> Self {
         let mut command = tool("furrow-node");
         command.arg(checkout().join("tests/support/browser.cjs")).arg(tools_dir().join("bin/chromium"));
         command.arg(TIMEOUT.as_millis().to_string());
