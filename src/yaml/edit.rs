@@ -24,6 +24,7 @@ pub fn set(document: &str, within: &str, path: &[&str], word: &str) -> Option<St
             rest => insertion(document, at, rest, word).into_iter().collect(),
         })
     });
+    let edits = edits.chain(after_merges(document, path.last()?, word));
     [document.to_owned()].into_iter().chain(edits).find(|edited| read(edited).as_ref() == Some(&wanted))
 }
 
@@ -58,7 +59,7 @@ fn replacements(document: &str, at: usize, word: &str) -> Vec<String> {
 
 /// Makes `path` the first entry of the mapping that follows `at`.
 fn insertion(document: &str, at: usize, path: &[&str], word: &str) -> Option<String> {
-    let newline = if document.contains("\r\n") { "\r\n" } else { "\n" };
+    let newline = newline_of(document);
     let start = content_after(document, at);
     if let Some(inside) = document[start..].strip_prefix('{') {
         let first = inside.trim_start();
@@ -75,8 +76,24 @@ fn insertion(document: &str, at: usize, path: &[&str], word: &str) -> Option<Str
     let step = inner.checked_sub(outer).filter(|step| *step > 0).unwrap_or(2);
     let line = |(depth, key): (usize, &&str)| format!("{newline}{}{key}:", " ".repeat(outer + step * (depth + 1)));
     let lines: String = path.iter().enumerate().map(line).collect();
-    let line_end = document[at..].find(['\r', '\n']).map_or(document.len(), |length| at + length);
-    Some(insert(document, line_end, &format!("{lines} {word}")))
+    Some(insert(document, line_end(document, at), &format!("{lines} {word}")))
+}
+
+/// In kubectl a merged key beats one above the `<<`, so this puts `key` below each.
+fn after_merges(document: &str, key: &str, word: &str) -> Vec<String> {
+    let below = |at: usize| {
+        let line = format!("{}{}{key}: {word}", newline_of(document), " ".repeat(indent_at(document, at)));
+        insert(document, line_end(document, at), &line)
+    };
+    values_of(document, "<<").into_iter().map(below).collect()
+}
+
+fn newline_of(document: &str) -> &'static str {
+    if document.contains("\r\n") { "\r\n" } else { "\n" }
+}
+
+fn line_end(document: &str, at: usize) -> usize {
+    document[at..].find(['\r', '\n']).map_or(document.len(), |length| at + length)
 }
 
 fn insert(document: &str, at: usize, text: &str) -> String {
@@ -118,7 +135,7 @@ mod tests {
             ("spec: {a: 1}", "spec: {id: new, a: 1}"),
             ("spec: {a: 1, id: old}", "spec: {a: 1, id: new}"),
             ("{\n\t\"spec\": {\n\t\t\"a\": 1\n\t}\n}", "{\n\t\"spec\": {\n\t\t\"id\": \"new\",\n\t\t\"a\": 1\n\t}\n}"),
-            ("a: &a {id: x}\nspec: &b\n  <<: *a\n", "a: &a {id: x}\nspec: &b\n  id: new\n  <<: *a\n"),
+            ("a: &a {id: x}\nspec: &b\n  <<: *a\n", "a: &a {id: x}\nspec: &b\n  <<: *a\n  id: new\n"),
             ("spec:\n  id: new\n", "spec:\n  id: new\n"),
         ] {
             assert_eq!(set(before, "", &["spec", "id"], "new").as_deref(), Some(after), "{before}");
