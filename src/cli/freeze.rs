@@ -12,7 +12,7 @@ use super::output::{Tone, paint, say};
 use crate::duration;
 use crate::freeze::{Frozen, Scope};
 use crate::object_key::ObjectKey;
-use crate::steer;
+use crate::steer::{self, Object};
 
 #[derive(clap::Args)]
 pub struct Extent {
@@ -79,13 +79,19 @@ pub async fn freeze(args: Args) -> anyhow::Result<()> {
     // Whoever may not list them has still frozen them.
     let namespace = scopes.first().and_then(Scope::namespace).filter(|_| !args.extent.all_namespaces);
     let objects = steer::list(&client, namespace, None).await.unwrap_or_default();
-    for object in objects.iter().filter(|object| object.is_applying()) {
-        if scopes.iter().any(|scope| scope.covers(&Scope::Object(object.key()))) {
+    for object in objects.iter().filter(|it| scopes.iter().any(|scope| scope.covers(&Scope::Object(it.key())))) {
+        if has_begun(&client, object).await {
             let warning = format!("The apply of {} has begun, and goes on.", object.key());
             say!("{} To stop it: {}", paint(Tone::Warn, warning), object.command("cancel"));
         }
     }
     Ok(())
+}
+
+/// The status lags behind the ledger, which not everyone may read.
+async fn has_begun(client: &Client, object: &Object) -> bool {
+    !object.is_settled()
+        && steer::open(client, object).await.map_or(object.is_applying(), |(_, ledger)| ledger.apply.is_some())
 }
 
 pub async fn thaw(extent: Extent) -> anyhow::Result<()> {
