@@ -17,6 +17,7 @@ use super::board::{Board, Changes};
 use super::gate::refusal;
 use super::views::{Detail, Drift, Log, Plan, Run, Session, Versions};
 use crate::conditions::Problem;
+use crate::freeze;
 use crate::object_key::ObjectKey;
 use crate::steer::{self, Error, ErrorKind, Object, Right};
 
@@ -73,7 +74,8 @@ async fn fleet(State(app): State<Arc<App>>, Query(Since { since }): Query<Since>
 
 async fn detail(Subject(client, object): Subject) -> Answer<Detail> {
     let forbidden = unless_forbidden(Right::on("patch", &object.key()).require(&client).await)?.err();
-    Ok(Json(Detail::of(&object, forbidden)))
+    let freezes = steer::freezes_around(&client, &freeze::Scope::Object(object.key())).await;
+    Ok(Json(Detail::of(&object, forbidden, &freezes)))
 }
 
 async fn plan(Subject(client, object): Subject) -> Answer<Option<Plan>> {

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::Scope;
 use crate::api::{self, PlanSummary};
+use crate::freeze::Frozen;
 use crate::plan_text::{self, Section};
 use crate::protocol::{DriftedAttribute, DriftedResource, ResourceProgress, Summary};
 use crate::steer::{Advice, Object, Phase};
@@ -69,6 +70,7 @@ impl Row {
 pub struct Detail {
     row: Row,
     message: String,
+    freezes: Vec<String>,
     advice: Vec<Advice>,
     approvable: Option<String>,
     forbidden: Option<String>,
@@ -83,11 +85,13 @@ pub struct Detail {
 
 impl Detail {
     /// `forbidden` says why the user can't change it.
-    pub fn of(object: &Object, forbidden: Option<String>) -> Self {
+    pub fn of(object: &Object, forbidden: Option<String>, freezes: &[Frozen]) -> Self {
         let (Object { spec, status, .. }, situation) = (object, object.situation());
         Self {
             row: Row::of(object),
             message: situation.message.lines().chain(object.delay()).collect::<Vec<_>>().join("\n"),
+            // The status names a freeze only from the object's next reconcile on.
+            freezes: freezes.iter().map(ToString::to_string).filter(|it| !situation.message.contains(it)).collect(),
             advice: situation.advice,
             approvable: object.approvable().ok().filter(|id| !object.approves(id)).map(str::to_owned),
             forbidden,

@@ -55,6 +55,8 @@ export interface Advice {
 export interface Detail {
   row: Row;
   message: string;
+  /** Those in force that the message doesn't name. */
+  freezes: string[];
   advice: Advice[];
   /** The plan that an approval would apply. */
   approvable: string | null;

@@ -11,7 +11,7 @@ import { ask, asRefusal } from "./api.js";
 
 /** @type {Record<string, keyof Parts | undefined>} */
 const PART_OF_TAB = { plan: "plan", drift: "drift", logs: "log", history: "runs", state: "versions" };
-/** Secrets change without the object, so they are also read by the clock. In milliseconds. */
+/** Secrets and freezes change without the object, so they are also read by the clock. In milliseconds. */
 const PAUSE = { running: 700, idle: 4000, long: 20000 };
 
 export class Visit {
@@ -59,8 +59,8 @@ export class Visit {
 
   /** @param {keyof Parts} part */
   #pause(part) {
-    if (this.parts[part].error) return PAUSE.idle;
-    if (part === "plan" || part === "detail") return PAUSE.long;
+    if (this.parts[part].error || part === "detail") return PAUSE.idle;
+    if (part === "plan") return PAUSE.long;
     const phase = this.parts.detail.value?.row.phase ?? "";
     const isRunning = this.parts.log.value?.run.outcome === "Running" || /^(Planning|Applying|Deleting)$/.test(phase);
     return isRunning ? PAUSE.running : PAUSE.idle;

@@ -172,3 +172,25 @@ fn a_user_without_the_right_cannot_approve() {
     );
     assert_eq!((pending(&after), stack.note()), (Some(id.as_str()), None));
 }
+
+#[test]
+fn a_freeze_that_comes_after_the_plan_is_named_before_approving() {
+    let stack = Stack::new();
+    stack.create(json!({}));
+    let (id, user) = (stack.wait_plan(""), User::of(&stack.ns));
+    let (_console, page) = visit(&stack, &user);
+    page.click(".row", "Needs approval");
+    page.see(".subject", &id);
+
+    user.run(&format!("freeze {NAME} --reason audit")).succeeds();
+    page.see("main", "is frozen by admin (audit)");
+    page.click(".buttons button", "Approve");
+    page.see("dialog .notice", "is frozen by admin (audit)");
+    page.click("dialog button", "Approve and apply");
+    page.see(".title .badge", "Waiting");
+    assert_eq!(stack.note(), None);
+
+    user.run(&format!("thaw {NAME}")).succeeds();
+    page.see(".title .badge", "Ready");
+    page.wait_gone("main:has-text('is frozen')");
+}

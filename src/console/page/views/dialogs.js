@@ -4,7 +4,7 @@ import { approve } from "../actions.js";
 import { h } from "../dom.js";
 import { SHORTCUTS } from "../keys.js";
 import { state, update } from "../state.js";
-import { actionTag, counts, notice, revision } from "./pieces.js";
+import { actionTag, counts, freezeNotice, notice, revision } from "./pieces.js";
 import { byWeight, isDestructive } from "./plan.js";
 
 /**
@@ -46,6 +46,7 @@ function approval(visit, plan) {
     `Apply this plan to ${visit.key}?`,
     h("p.subject", null, h("code", null, plan.id), revision(plan.revision), counts(plan.counts)),
     caveats ? notice("ask", caveats) : null,
+    visit.parts.detail.value?.freezes.map(freezeNotice),
     plan.isDestroy && notice("bad", "It destroys everything that this object manages."),
     plan.unreadable !== null && notice("ask", "Its changes could not be shown to you."),
     list.length > 0 && h("ul.doomed", { tabindex: 0, "aria-label": "What is destroyed" }, list),

@@ -8,7 +8,7 @@ import { state, update } from "../state.js";
 import { driftTab } from "./drift.js";
 import { dependenciesTab } from "./graph.js";
 import { icon } from "./icons.js";
-import { adviceItem, empty, notice, phaseBadge, revision, time, whenLoaded } from "./pieces.js";
+import { adviceItem, empty, freezeNotice, notice, phaseBadge, revision, time, whenLoaded } from "./pieces.js";
 import { planTab } from "./plan.js";
 import { historyTab, logsTab } from "./runs.js";
 import { stateTab } from "./versions.js";
@@ -61,6 +61,7 @@ export function objectPage(visit) {
         null,
         error ? notice("bad", error) : null,
         visit.notice && notice(visit.notice.tone, visit.notice.text),
+        detail?.freezes.map(freezeNotice),
         situation(row, detail),
         tabs(row),
         h("section", { key: tab, "aria-label": tab }, VIEWS[tab](visit)),

@@ -95,6 +95,11 @@ export function notice(tone, ...children) {
   return h("div.notice", { class: tone, role: isTrouble ? "alert" : "status" }, mark, ...children);
 }
 
+/** @param {string} freeze */
+export function freezeNotice(freeze) {
+  return notice("busy", `No apply begins, as ${freeze}.`);
+}
+
 /** @param {string} mark @param {string} heading @param {Child[]} text */
 export function empty(mark, heading, ...text) {
   return h("div.empty", null, icon(mark), h("h2", null, heading), h("p", null, ...text));
