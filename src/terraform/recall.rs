@@ -5,13 +5,13 @@
 use super::status::{PLAN, PLANNED_NO_CHANGES, PLANNED_WITH_CHANGES};
 use super::world::{Finding, Verdict, World};
 use crate::api::TerraformStatus;
-use crate::conditions::{self, status_time};
+use crate::conditions;
 
 /// `None` where the ledger's own record is as new, or only a run can say what was found.
 pub fn last_check(status: &TerraformStatus, world: &World) -> Option<Finding> {
     let (basis, at) = (world.basis()?, status.last_check_at.as_ref()?.0);
     let recorded = world.finding();
-    let is_news = at <= world.now && recorded.as_ref().is_none_or(|recorded| status_time(recorded.at).0 < at);
+    let is_news = world.is_later_check(at, recorded.as_ref());
     let has_succeeded = status.last_successful_reconcile_at == status.last_check_at;
     let is_of_basis = match &status.last_check_digest {
         Some(digest) => *digest == world.ledger.basis_digest(&basis),

@@ -213,7 +213,12 @@ impl World {
 
     /// The status tells of a later check, whose verdict is no longer known and may have been a failure.
     pub fn was_checked_since(&self, finding: &Finding) -> bool {
-        self.reported.last_check_at.is_some_and(|at| status_time(finding.at).0 < at && at <= self.now)
+        self.reported.last_check_at.is_some_and(|at| self.is_later_check(at, Some(finding)))
+    }
+
+    /// Whether a time from the status, which has whole seconds, is after `known` and not in the future.
+    pub fn is_later_check(&self, at: Timestamp, known: Option<&Finding>) -> bool {
+        at <= self.now && known.is_none_or(|known| status_time(known.at).0 < at)
     }
 
     /// Every plan that there is a record of, newest first.
