@@ -130,8 +130,7 @@ fn v1alpha1_is_served() {
 #[test]
 fn nothing_runs_while_it_is_suspended() {
     let stack = Stack::applied(json!({}));
-    stack.edit(json!({"suspend": true}));
-    stack.wait("say so", |it| condition(it, "Suspended").status == "True");
+    stack.suspend();
     stack.push(&[("infra/edition", "2")]);
     stack.check();
     assert_eq!(stack.commands(), ["init", "plan", "apply"]);

@@ -5,7 +5,7 @@ use std::fs;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::stack::{KIND, NAME, Stack};
+use super::stack::{KIND, NAME, Stack, last_check};
 use crate::support::{Cluster, Controller, Run, is_ready, wait_until};
 
 const EMPTY: &str = "resource \"terraform_data\" \"it\" { input = 1 }\n";
@@ -84,19 +84,18 @@ fn a_restart_repeats_a_check_that_failed_or_whose_drift_is_only_reported() {
 
     let before = stacks.each_ref().map(|stack| stack.object());
     assert!(!before.iter().any(is_ready), "{before:?}");
-    let checked_at = |object: &Value| object["status"]["lastCheckAt"].as_str().unwrap().parse::<Timestamp>().unwrap();
     controller.stop();
-    let last = before.iter().map(checked_at).max().unwrap();
+    let last = before.iter().map(last_check).max().unwrap();
     wait_until("a later second", || Timestamp::now().as_second() > last.as_second());
     controller.start();
     for (stack, before) in stacks.iter().zip(&before) {
-        let after = stack.ns.wait_for(KIND, NAME, "get another time", |it| checked_at(it) != checked_at(before));
-        assert!(checked_at(&after) > checked_at(before) && !is_ready(&after), "{after}");
+        let after = stack.ns.wait_for(KIND, NAME, "get another time", |it| last_check(it) != last_check(before));
+        assert!(last_check(&after) > last_check(before) && !is_ready(&after), "{after}");
     }
 }
 
 #[test]
-fn a_state_that_changed_while_the_controller_was_down_is_checked_at_once() {
+fn a_state_that_changed_while_the_controller_was_down_is_last_check_once() {
     let cluster = Cluster::start();
     let (stack, controller) = (Stack::on(&cluster).apply_first(json!({})), cluster.controller());
     check_later(&stack, NAME);

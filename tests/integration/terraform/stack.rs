@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use flate2::read::GzDecoder;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -102,6 +103,13 @@ impl<'a> Stack<'a> {
     #[track_caller]
     pub fn edit(&self, spec: Value) {
         self.ns.patch(KIND, NAME, json!({"spec": spec}));
+    }
+
+    /// Returns once the controller has seen it.
+    #[track_caller]
+    pub fn suspend(&self) {
+        self.edit(json!({"suspend": true}));
+        self.wait("be suspended", |it| condition(it, "Suspended").status == "True");
     }
 
     #[track_caller]
@@ -290,6 +298,10 @@ pub fn child_of(pid: u32) -> u32 {
 
 pub fn pending(object: &Value) -> Option<&str> {
     object["status"]["plan"]["pending"].as_str()
+}
+
+pub fn last_check(object: &Value) -> Timestamp {
+    object["status"]["lastCheckAt"].as_str().unwrap().parse().unwrap()
 }
 
 /// A `runnerPodTemplate` that takes its environment from a Secret.

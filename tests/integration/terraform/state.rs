@@ -116,8 +116,7 @@ fn a_state_that_vanished_holds_the_plan_until_it_is_back() {
 fn losing_the_ledger_too_does_not_make_everything_again() {
     let stack = Stack::applied(json!({}));
     // They go one by one, and a controller that looked in between would make a new ledger from the state.
-    stack.edit(json!({"suspend": true}));
-    stack.wait("be suspended", |it| condition(it, "Suspended").status == "True");
+    stack.suspend();
     stack.ns.kubectl().args(["delete", "secrets", "--all"]).succeeds();
     stack.edit(json!({"suspend": false}));
     stack.check();

@@ -7,14 +7,10 @@ use serde_json::{Value, json};
 
 use super::{apply_policy, rule, set_policy, wait_reason};
 use crate::support::{Cluster, Controller, Run, condition, furrow, is_ready, wait_until};
-use crate::terraform::stack::{KIND, NAME, Stack};
+use crate::terraform::stack::{KIND, NAME, Stack, last_check};
 
 fn minute_after(seconds: i64) -> Timestamp {
     Timestamp::from_second((Timestamp::now().as_second() + seconds) / 60 * 60 + 60).unwrap()
-}
-
-fn last_check(object: &Value) -> Timestamp {
-    object["status"]["lastCheckAt"].as_str().unwrap().parse().unwrap()
 }
 
 fn written_at(stack: &Stack) -> Timestamp {
