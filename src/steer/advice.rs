@@ -30,6 +30,10 @@ impl Object {
             }
             "StateMoved" | "ModuleHasOwnState" if self.place().is_some_and(|place| !place.is_own()) => situation
                 .advise("If the right state is elsewhere, bring it in", self.command_with("state push", "FILE")),
+            "StateEdited" => {
+                let situation = advise(situation, "See what was changed", "state diff");
+                advise(situation, "Make the code agree with that, or undo it", "state rollback")
+            }
             "Cancelled" => advise(situation, "See how far the cancelled run came", "logs"),
             "OneOff" if self.annotation(ONE_OFF_ANNOTATION).is_some() => {
                 situation.advise("To take the request back, add --withdraw to the replace or import that made it", None)

@@ -1,6 +1,6 @@
 //! A person's change to a state. It is written in the steps of any other, so the controller mends one that is cut short.
 
-use super::ledger::{Ledger, Version};
+use super::ledger::{Basis, Hold, HoldReason, Ledger, Version};
 use super::parts::Packed;
 use super::{FAILED, Place, StateFile, Store};
 use crate::conditions::Problem;
@@ -59,6 +59,19 @@ impl Store {
 }
 
 impl Ledger {
+    /// Where code and state now disagree, the next plan creates or destroys, and a slip of the hand may be why.
+    pub fn edit_hold(&self) -> Option<Hold> {
+        let note = self.state.as_ref().and_then(|version| version.edit.as_ref());
+        let note = note.map(|note| format!(" ({note})")).unwrap_or_default();
+        let message = format!("The state was changed by hand{note}, and the code differs from it");
+        self.is_edited.then_some(Hold { reason: HoldReason::StateEdited, message })
+    }
+
+    /// Whether a plan from `basis` knows nothing of the last edit.
+    pub fn is_edited_since(&self, basis: &Basis) -> bool {
+        self.is_edited && self.state_digest() != basis.state
+    }
+
     /// One write, so that no crash leaves a doubted state recorded as the right one. The lock may have been freed by
     /// force since the state was read, when the count of applies was `applies`.
     fn take_edit(&mut self, edit: &Edit<'_>, applies: u64, replaced: Option<&Version>, version: &Version) -> bool {
@@ -73,7 +86,7 @@ impl Ledger {
         }
         self.withdraw_plan();
         // What the next plan finds comes of the edit, and is no drift.
-        (self.unfinished_write, self.settled) = (true, None);
+        (self.unfinished_write, self.is_edited, self.settled) = (true, true, None);
         true
     }
 }
@@ -100,5 +113,10 @@ mod tests {
         ledger.end_apply("", None, None, Timestamp::MAX);
         assert!(!ledger.take_edit(&edit, 0, None, &version) && ledger.state.is_none());
         assert!(ledger.take_edit(&edit, 1, None, &version) && ledger.state == Some(version));
+        assert!(ledger.is_edited_since(&Basis::default()));
+        assert!(!ledger.is_edited_since(&Basis { state: ledger.state_digest(), ..Basis::default() }));
+        assert!(ledger.encode().starts_with(br#"{"format":2,"#) && ledger.outlive_owner().edit_hold().is_some());
+        ledger.lift_answered_hold("inputs");
+        assert!(ledger.encode().starts_with(br#"{"format":1,"#) && ledger.edit_hold().is_none());
     }
 }

@@ -74,6 +74,9 @@ pub struct Ledger {
     /// The keys of the one-off requests that an apply has answered. Newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub spent_one_offs: Vec<String>,
+    /// A person has changed the state, and the code is not yet known to agree with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_edited: bool,
 }
 
 /// One state file, kept in immutable Secrets.
@@ -234,6 +237,7 @@ pub enum HoldReason {
     Cancelled,
     /// It belongs to one plan too, unless that plan's apply fails.
     OneOff,
+    StateEdited,
 }
 
 impl HoldReason {
@@ -248,6 +252,7 @@ impl HoldReason {
                 | Self::Policy
                 | Self::Cancelled
                 | Self::OneOff
+                | Self::StateEdited
         )
     }
 }
@@ -289,6 +294,7 @@ impl Ledger {
             dropped_states: Vec::new(),
             cancellation: None,
             spent_one_offs: Vec::new(),
+            is_edited: false,
         }
     }
 
@@ -326,7 +332,7 @@ impl Ledger {
         self.applies += 1;
         self.apply = Some(apply);
         (self.plan, self.hold, self.settled) = (None, None, None);
-        self.lift_cancellation();
+        self.lift_requested_holds();
         true
     }
 
@@ -374,10 +380,10 @@ impl Ledger {
         let is_accounted_for = self.is_accounted_for(inputs);
         self.hold.take_if(|hold| match hold.reason {
             HoldReason::StateNotSaved => is_accounted_for,
-            HoldReason::StateMoved | HoldReason::NamespaceRemade | HoldReason::Cancelled | HoldReason::OneOff => true,
-            _ => false,
+            HoldReason::StateMoved | HoldReason::NamespaceRemade => true,
+            _ => hold.is_asked_for(),
         });
-        self.lift_cancellation();
+        self.lift_requested_holds();
         self.lift_interruption(inputs);
     }
 
@@ -414,6 +420,7 @@ impl Ledger {
             interrupted: self.interrupted.clone(),
             dropped_states: self.dropped_states.clone(),
             cancellation: self.cancellation.clone(),
+            is_edited: self.is_edited,
             ..Self::new(&self.owner)
         }
     }

@@ -1,4 +1,4 @@
-//! What people ask for once: a cancellation, or a one-off plan. The ledger sees to it that it is once.
+//! What people ask for once: a cancellation, a one-off plan or an edit. The ledger sees to it that it is once.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -39,11 +39,13 @@ impl Ledger {
     pub(super) fn is_steered(&self) -> bool {
         let applies = self.apply.iter().chain(self.last_apply.as_ref().map(|last| &last.apply));
         self.open_cancellation().is_some()
+            || self.is_edited
             || self.plan.as_ref().is_some_and(Plan::is_one_off)
             || self.hold.iter().chain(applies.flat_map(|apply| &apply.hold)).any(Hold::is_asked_for)
     }
 
-    pub(super) fn lift_cancellation(&mut self) {
+    pub(super) fn lift_requested_holds(&mut self) {
+        self.is_edited = false;
         self.cancellation.iter_mut().for_each(|cancellation| cancellation.is_holding = false);
     }
 
@@ -63,7 +65,7 @@ impl Cancellation {
 
 impl Hold {
     pub(super) fn is_asked_for(&self) -> bool {
-        matches!(self.reason, HoldReason::Cancelled | HoldReason::OneOff)
+        matches!(self.reason, HoldReason::Cancelled | HoldReason::OneOff | HoldReason::StateEdited)
     }
 }
 

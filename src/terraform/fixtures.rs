@@ -82,6 +82,7 @@ facts! { world;
     },
     ReplaceWithdrawn => world.desired.iter_mut().for_each(|desired| desired.one_offs.clear()),
 
+    Edited => (world.ledger.is_edited, world.ledger.plan) = (true, None),
     NoState => find_state(world, None, Standing::Recorded),
     NewerState => find_state(world, Some("newer"), Standing::Newer),
     VanishedState => find_state(world, None, Standing::Diverged(hold(HoldReason::StateVanished))),

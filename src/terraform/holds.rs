@@ -51,6 +51,7 @@ impl World {
         let is_first = self.holds_first_apply && ledger.engine.is_none() && ledger.last_apply.is_none();
         let first = is_first.then(|| hold(HoldReason::FirstApply, "The controller has --hold-first-apply".into()));
         let cancelled = ledger.open_cancellation().map(Cancellation::hold);
-        vanished.or(ledger.hold.clone()).or(overridden).or(takeover).or(engine_changed).or(first).or(cancelled)
+        let requested = ledger.edit_hold().or(cancelled);
+        vanished.or(ledger.hold.clone()).or(overridden).or(takeover).or(engine_changed).or(first).or(requested)
     }
 }

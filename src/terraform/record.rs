@@ -89,6 +89,9 @@ impl Recorder<'_> {
         let inputs = &self.outcome.order.basis.inputs;
         let is_destroy = self.is_destroy();
         let settle = |ledger: &mut Ledger| {
+            if ledger.is_edited_since(&self.outcome.order.basis) {
+                return;
+            }
             ledger.withdraw_plan();
             ledger.settled = Some(inputs.clone());
             ledger.end_drift(None, self.outcome.ended_at);

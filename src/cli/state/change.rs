@@ -222,15 +222,6 @@ async fn store(
     manner: &Manner,
 ) -> anyhow::Result<()> {
     let Opened { client, object, store, .. } = state;
-    if object.applies_by_itself() && !object.is_suspended() {
-        let warning =
-            "applies plans by itself, so what the code and this state disagree on is created or destroyed at once";
-        say!(
-            "{} To look first: {}",
-            paint(Tone::Warn, format!("{} {warning}.", object.name())),
-            object.command("suspend")
-        );
-    }
     if manner.dry_run {
         say!("This was a dry run, and nothing is changed");
         return Ok(());

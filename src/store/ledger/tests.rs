@@ -247,18 +247,29 @@ fn an_empty_plan_lifts_an_interruptions_hold_only_for_the_same_inputs_and_a_runn
     }
 }
 
+/// Fields that a later release adds are no loss.
+fn assert_kept(old: &Value, new: &Value) {
+    match (old, new) {
+        (Value::Object(old), _) => old.iter().for_each(|(name, old)| assert_kept(old, &new[name])),
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            old.iter().zip(new).for_each(|(old, new)| assert_kept(old, new));
+        }
+        _ => assert_eq!(old, new),
+    }
+}
+
+#[test]
+fn format_2_is_read_with_nothing_lost() {
+    let sample = include_str!("../../../tests/samples/ledger-2.json");
+    for reason in ["Cancelled", "OneOff", "StateEdited"] {
+        let sample = sample.replace("StateEdited", reason);
+        let stored_again = Ledger::decode(sample.as_bytes()).unwrap().encode();
+        assert_kept(&serde_json::from_str(&sample).unwrap(), &serde_json::from_slice(&stored_again).unwrap());
+    }
+}
+
 #[test]
 fn format_1_is_read_with_nothing_lost() {
-    /// Fields that a later release adds are no loss.
-    fn assert_kept(old: &Value, new: &Value) {
-        match (old, new) {
-            (Value::Object(old), _) => old.iter().for_each(|(name, old)| assert_kept(old, &new[name])),
-            (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
-                old.iter().zip(new).for_each(|(old, new)| assert_kept(old, new));
-            }
-            _ => assert_eq!(old, new),
-        }
-    }
     assert_kept(&serde_json::from_str(FORMAT_1).unwrap(), &json!(full()));
     let own = r#"{"workspace":"default","backend":{"Own":{"digest":"d"}}}"#;
     assert_eq!(serde_json::to_string(&serde_json::from_str::<Place>(own).unwrap()).unwrap(), own);

@@ -85,6 +85,26 @@ fn after_rm_rollback_and_mv_the_next_plan_is_empty() {
 }
 
 #[test]
+fn under_auto_what_is_forgotten_is_made_again_only_on_approval() {
+    let stack = Stack::applied(json!({}));
+    let user = User::of(&stack.ns);
+    let forget = || {
+        user.run("state rm app local_file.note --yes").succeeds();
+        stack.wait_held("StateEdited").0
+    };
+    forget();
+    user.run("state rollback app --yes --wait").succeeds();
+    assert_no_changes(&stack);
+    assert_eq!(stack.creations(), 1);
+
+    let plan = forget();
+    user.run(&format!("approve app --plan {plan} --yes")).succeeds();
+    assert_eq!(stack.creations(), 2);
+    stack.edit(json!({"vars": stack.vars(json!({"word": "bye"}))}));
+    stack.wait_note("bye 1");
+}
+
+#[test]
 fn a_state_comes_back_from_a_copy_or_a_file_and_no_wrong_one_gets_in() {
     let stack = Stack::applied(json!({}));
     let user = User::of(&stack.ns);

@@ -42,7 +42,6 @@ fn the_state_is_the_old_one_or_the_new_one_and_nothing_is_held() {
         }
         let object = stack.check();
         assert!(is_ready(&object) && object["status"]["plan"]["hold"].is_null(), "{case}: {object}");
-        // The first plan of a new state is applied although it is empty, which may move the serial on.
         let is_new = stack.state()["serial"].as_u64().unwrap() >= serial + 100;
         assert_eq!(is_new, write > COMMIT || (write == COMMIT && fault == Fault::LoseReply), "{case}");
     }

@@ -94,3 +94,15 @@ fn a_one_off_plan_needs_its_id_happens_once_and_can_be_withdrawn() {
     let waiting = world(&asked);
     assert!(!waiting.is_routine() && !waiting.is_drift_check("inputs"));
 }
+
+#[test]
+fn the_plan_after_an_edit_of_the_state_needs_its_id_until_one_is_applied() {
+    assert_steps(&[
+        (&[Auto, Edited, Planned], "Rest until 600"),
+        (&[Destroying, Edited, Planned], "Rest until 600"),
+        (&[Auto, Edited, Planned, Approved], "Apply"),
+        (&[Auto, Edited, Planned, ApplyBegun, ApplyFailed, Planned], "Rest until 600"),
+        (&[Auto, Edited, Planned, ApplyBegun, ApplySucceeded, Planned], "Apply"),
+    ]);
+    assert_eq!(shown_hold(&[Auto, Edited, Planned]), Some(HoldReason::StateEdited));
+}
