@@ -5,13 +5,13 @@ use kube::api::{DeleteParams, Patch, PatchParams};
 use kube::{Api, Client};
 use serde_json::json;
 
-use super::{Error, ErrorKind, FIELD_MANAGER, Result, username};
+use super::{Error, ErrorKind, FIELD_MANAGER, Result, command_line, username};
 use crate::api_error;
 use crate::freeze::{self, Frozen, Scope};
 use crate::live::is_served;
 use crate::text::{LONGEST_NAME, fit_name};
 
-/// It takes the place of an earlier one that this made for the same scope.
+/// It takes the place of an earlier one that this made for the same scope, but never cuts another person's short.
 pub async fn freeze(client: &Client, scope: &Scope, until: Option<Timestamp>, reason: Option<&str>) -> Result<Frozen> {
     let (name, terraform) = match scope {
         Scope::Object(key) => (fit_name(&format!("terraform-{}", key.name), LONGEST_NAME), Some(&key.name)),
@@ -20,6 +20,13 @@ pub async fn freeze(client: &Client, scope: &Scope, until: Option<Timestamp>, re
     };
     let (by, reason) = (username(client).await, reason.map(str::to_owned));
     let (frozen, kind) = (Frozen { scope: scope.clone(), name, until, by, reason }, scope.kind());
+    let earlier = freeze::list(&scope.api(client)).await.unwrap_or_default();
+    if let Some(theirs) = earlier.iter().find(|it| it.name == frozen.name && it.by != frozen.by)
+        && until.is_some_and(|until| theirs.stops(scope, until))
+    {
+        let thaw = command_line(&scope.thaw_command());
+        return Err(Error::new(ErrorKind::Refused, format!("{theirs}, and this would end that sooner: first {thaw}")));
+    }
     let mut manifest =
         json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": frozen.name}, "spec": frozen});
     terraform.into_iter().for_each(|name| manifest["spec"]["terraform"] = json!(name));

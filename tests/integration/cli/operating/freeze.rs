@@ -35,7 +35,7 @@ fn a_freeze_stops_applies_and_destroys_but_not_checks_and_outlasts_a_sync() {
     later.create(spec);
     wait_reason(&later, "Frozen");
     let tenant = User::with_rules(&stack.ns, json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]));
-    session.run_as(&tenant, &["thaw -A", "freeze -A --for 1s", "freeze --all", "thaw --all"]);
+    session.run_as(&tenant, &["thaw -A", "freeze -A --for 1s", "freeze app --for 1s", "freeze --all", "thaw --all"]);
     session.run(&["thaw app", "thaw app"]);
     stack.wait("name the other", |it| condition(it, "Ready").message.contains("the cluster is frozen"));
     assert_eq!((stack.note().as_deref(), later.note()), (Some("vandalized"), None));
