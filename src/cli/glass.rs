@@ -17,8 +17,10 @@ use crate::api::BREAK_GLASS_ANNOTATION;
 use crate::run::{MAIN_CONTAINER, pod_name, pod_work_dir};
 use crate::steer::{self, Object, Phase, Right};
 
-/// The marker appears when the module is set up, or that has failed. Its arguments are the folder and the command.
-const ENTER: &str = r#"until [ -e /tmp/.break-glass ]; do sleep 1; done; cd "$1"; shift; exec "$@""#;
+/// It appears when the module is set up, or that has failed.
+const MARKER: &str = "/tmp/.break-glass";
+/// Its arguments are the marker, the folder and any command. Without the folder there is still a shell to look around in.
+const ENTER: &str = r#"until [ -e "$1" ]; do sleep 1; done; cd "$2" || [ $# = 2 ] || exit; shift 2; exec "${@:-sh}""#;
 
 #[derive(clap::Args)]
 #[command(
@@ -99,8 +101,7 @@ fn kubectl(args: &Args, object: &Object) -> Command {
     kubectl.args(["exec", "--stdin", "--namespace", &key.namespace, &pod_name(&key), "--container", MAIN_CONTAINER]);
     kubectl.args((io::stdin().is_terminal() && io::stdout().is_terminal()).then_some("--tty"));
     kubectl.args(args.target.place.connection.flags().map(|(flag, value)| format!("{flag}={value}")));
-    kubectl.args(["--", "sh", "-c", ENTER, "sh"]).arg(folder);
-    kubectl.args(&args.command).args(args.command.is_empty().then_some("sh"));
+    kubectl.args(["--", "sh", "-c", ENTER, "sh", MARKER]).arg(folder).args(&args.command);
     kubectl
 }
 
@@ -113,4 +114,29 @@ async fn end(client: &Client, object: &Object) -> anyhow::Result<()> {
 async fn mark(client: &Client, object: &Object, value: Value) -> anyhow::Result<()> {
     steer::patch(client, &object.key(), json!({"metadata": {"annotations": {BREAK_GLASS_ANNOTATION: value}}})).await?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{self, File};
+
+    use super::*;
+
+    #[test]
+    fn a_command_runs_in_the_folder_or_not_at_all_and_a_shell_in_any_case() {
+        let home = tempfile::tempdir().unwrap();
+        fs::create_dir(home.path().join("a b")).unwrap();
+        fs::write(home.path().join("a b/main.tf"), "").unwrap();
+        fs::write(home.path().join("typed"), "echo shell").unwrap();
+        let enter = |arguments: &[&str]| {
+            let mut sh = std::process::Command::new("sh");
+            sh.args(["-c", ENTER, "sh", "typed"]).args(arguments).current_dir(&home);
+            let output = sh.stdin(File::open(home.path().join("typed")).unwrap()).output().unwrap();
+            (output.status.success(), String::from_utf8(output.stdout).unwrap())
+        };
+        assert_eq!(enter(&["a b", "ls"]), (true, "main.tf\n".into()));
+        assert_eq!(enter(&["a b", "printf", "%s|", "$HOME", "x y"]), (true, "$HOME|x y|".into()));
+        assert_eq!(enter(&["missing", "ls"]), (false, String::new()));
+        assert_eq!(enter(&["missing"]), (true, "shell\n".into()));
+    }
 }
