@@ -168,9 +168,11 @@ fn changed(old: &BTreeMap<Path, Leaf>, new: &BTreeMap<Path, Leaf>, mask: &Mask) 
     };
     let differs = |path: &&Path| old.get(*path).map(|it| &it.value) != new.get(*path).map(|it| &it.value);
     let describe = |path: &Path| {
+        // Only a Secret's present value is known, and the other side is likely its earlier one.
+        let is_masked = [old, new].iter().filter_map(|it| it.get(path)).any(|leaf| leaf.shown(mask) != leaf.value);
         let [before, after] = [old, new].map(|leaves| match leaves.get(path) {
-            Some(_) if is_sensitive(path) => HIDDEN.into(),
-            leaf => leaf.map(|leaf| leaf.shown(mask)).unwrap_or_default(),
+            Some(_) if is_masked || is_sensitive(path) => HIDDEN.into(),
+            leaf => leaf.map(|leaf| leaf.value.clone()).unwrap_or_default(),
         });
         Changed { path: title(path, mask), before, after }
     };
@@ -182,6 +184,7 @@ impl Leaf {
         match &self.value {
             _ if self.is_sensitive => HIDDEN.into(),
             Value::String(text) => mask.apply(text).into(),
+            Value::Number(number) if mask.apply(&number.to_string()) != number.to_string() => HIDDEN.into(),
             other => other.clone(),
         }
     }

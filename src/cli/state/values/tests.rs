@@ -73,3 +73,12 @@ fn a_state_of_an_older_cli_marks_nothing_and_its_secrets_are_still_hidden() {
         assert_eq!(json!(state.show(&[], &Values::mask(&[&state], Vec::new())))[0]["attributes"], expected);
     }
 }
+
+#[test]
+fn a_value_from_a_secret_is_hidden_as_a_number_and_so_is_the_one_that_it_replaced() {
+    let old = values(json!({"login": "rotated-out", "pin": 111111}), json!([]), json!({}));
+    let new = values(json!({"login": "rotated-in", "pin": 222222}), json!([]), json!({}));
+    let mask = Values::mask(&[&old, &new], vec!["rotated-in".into(), "222222".into()]);
+    let seen = json!([old.differences(&new, &mask), new.differences(&old, &mask), new.show(&[], &mask)]).to_string();
+    assert!(seen.contains("login") && ["rotated", "111111", "222222"].iter().all(|it| !seen.contains(it)), "{seen}");
+}
