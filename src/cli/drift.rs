@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::cluster::Selection;
 use super::output::{Exit, Format, Tone, age, count, note, paint, say};
+use crate::conditions::READY;
 use crate::object_key::ObjectKey;
 use crate::protocol::{DriftedAttribute, DriftedResource};
 use crate::steer::{self, Object, Phase};
@@ -80,6 +81,10 @@ fn doubt(object: &Object) -> Option<&'static str> {
         Phase::Suspended => Some("it is suspended"),
         _ if status.last_check_at.is_none() => Some("it has not been checked"),
         Phase::Stalled | Phase::Failed | Phase::Locked => Some("its checks fail"),
+        _ if object.is_glass_broken() => Some("a person works in its runner"),
+        _ if object.condition(READY).is_some_and(|it| it.reason == "DependencyNotReady") => {
+            Some("it waits for a dependency")
+        }
         _ => None,
     }
 }

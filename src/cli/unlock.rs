@@ -27,6 +27,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let (client, object) = args.target.find().await?;
+    args.wait.require_possible(&client, &object).await?;
     let key = object.key();
     let on_leases = Right::on_leases("update", &key.namespace);
     match object.place().filter(|place| !place.is_own()) {

@@ -9,7 +9,7 @@ use super::follow::Follower;
 use super::output::{Exit, Tone, indented, note, paint, say, short_revision};
 use crate::api::RECONCILE_REQUEST_ANNOTATION;
 use crate::duration;
-use crate::steer::{self, Advice, Object, Phase, Situation};
+use crate::steer::{self, Advice, Object, Phase, Right, Situation};
 
 #[derive(clap::Args)]
 pub struct Patience {
@@ -28,6 +28,15 @@ pub struct Wait {
 }
 
 impl Wait {
+    /// What `wake` needs, for before the change.
+    pub async fn require_possible(&self, client: &Client, object: &Object) -> steer::Result<()> {
+        if !self.wait {
+            return Ok(());
+        }
+        object.require_active()?;
+        Right::on("patch", &object.key()).require(client).await
+    }
+
     /// For after a change that the controller doesn't watch for. It looks again by itself, only later.
     pub async fn wake(&self, client: &Client, object: &Object) -> anyhow::Result<()> {
         if self.wait {

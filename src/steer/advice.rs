@@ -17,10 +17,10 @@ impl Object {
         let advise = |situation: Situation, text: &str, verb: &str| situation.advise(text, self.command(verb));
         match hold.reason.as_str() {
             "StateVanished" => advise(situation, "Put furrow's last copy of the state back", "state rollback"),
-            "StateReplaced" => {
-                let situation = advise(situation, "See which versions of the state are kept", "state history");
-                advise(situation, "Go back to one, unless the present state is the right one", "state rollback")
-            }
+            "StateReplaced" => advise(situation, "See which versions of the state are kept", "state history").advise(
+                "Go back to one, unless the present state is the right one",
+                self.command_with("state rollback", "VERSION"),
+            ),
             "ApplyInterrupted" => advise(situation, "See how far the last apply came", "history").advise(
                 "Import what it made and this plan would make again",
                 self.command_with("import", "ADDRESS ID"),

@@ -12,6 +12,8 @@ pub struct Edit<'a> {
     /// The digest of the state that the person was shown.
     pub replaces: Option<&'a str>,
     pub state: &'a StateFile,
+    /// The person chose this state as a whole, which settles any doubt about which is the right one.
+    pub is_chosen: bool,
     pub place: &'a Place,
     pub who: &'a str,
     /// Such as `state rm aws_vpc.main`.
@@ -19,13 +21,14 @@ pub struct Edit<'a> {
 }
 
 impl Store {
-    /// Makes the edit's state the current one, under the lock. The one that it replaces is kept.
-    pub async fn edit_state(&self, edit: &Edit<'_>) -> Result<(), Problem> {
+    /// Makes the edit's state the current one, under the lock. The one that it replaces is kept: as a version, or if
+    /// it is damaged, in the Secret that is returned.
+    pub async fn edit_state(&self, edit: &Edit<'_>) -> Result<Option<String>, Problem> {
         let note = text::cut(format!("{}: {}", edit.who, edit.what), LONGEST_NOTE);
         self.locked_for_edit(edit.who, &note, self.write_edit(edit, &note)).await
     }
 
-    async fn write_edit(&self, edit: &Edit<'_>, note: &str) -> Result<(), Problem> {
+    async fn write_edit(&self, edit: &Edit<'_>, note: &str) -> Result<Option<String>, Problem> {
         let moved = || Problem::retry(FAILED, "the state has changed meanwhile, so it is left as it is: try again");
         let ledger = self.read_ledger().await?;
         // Its lock was freed by force.
@@ -40,9 +43,9 @@ impl Store {
             return Err(moved());
         }
         // The ledger may not have heard of it yet, or may doubt it.
-        let replaced = match &found {
-            Some(found) => Some(self.write_version(found, &Packed::new(&found.bytes), None).await?),
-            None => None,
+        let (replaced, damaged) = match &found {
+            Some(found) => (Some(self.write_version(found, &Packed::new(&found.bytes), None).await?), None),
+            None => (None, self.keep_damaged_state().await?),
         };
         let packed = Packed::new(&edit.state.bytes);
         let version = Version { edit: Some(note.to_owned()), ..self.write_version(edit.state, &packed, None).await? };
@@ -54,7 +57,8 @@ impl Store {
                 FAILED,
                 format!("the new state is recorded, and the controller will finish writing it: {message}"),
             )
-        })
+        })?;
+        Ok(damaged)
     }
 }
 
@@ -84,6 +88,9 @@ impl Ledger {
         for next in replaced.into_iter().chain([version]) {
             self.discarding(|ledger| ledger.advance_state(Some(next.clone())));
         }
+        self.hold.take_if(|hold| {
+            edit.is_chosen && matches!(hold.reason, HoldReason::StateReplaced | HoldReason::StateVanished)
+        });
         self.withdraw_plan();
         // What the next plan finds comes of the edit, and is no drift.
         (self.unfinished_write, self.is_edited, self.settled) = (true, true, None);
@@ -102,8 +109,8 @@ mod tests {
     fn an_edit_that_an_apply_has_overtaken_is_refused() {
         let state = StateFile::parse(r#"{"version": 4, "serial": 2, "lineage": "l"}"#.into()).unwrap();
         let place = r#"{"workspace": "default", "backend": {"Cluster": {"suffix": "app", "labels": {}}}}"#;
-        let edit =
-            Edit { replaces: None, state: &state, place: &serde_json::from_str(place).unwrap(), who: "", what: "" };
+        let place = &serde_json::from_str(place).unwrap();
+        let edit = Edit { replaces: None, state: &state, is_chosen: false, place, who: "", what: "" };
         let stored = Packed::new(&state.bytes).stored;
         let version = Version { stored, lineage: "l".into(), serial: 2, parent: None, author: None, edit: None };
         let mut ledger = Ledger::new("app");
@@ -118,5 +125,11 @@ mod tests {
         assert!(ledger.encode().starts_with(br#"{"format":2,"#) && ledger.outlive_owner().edit_hold().is_some());
         ledger.lift_answered_hold("inputs");
         assert!(ledger.encode().starts_with(br#"{"format":1,"#) && ledger.edit_hold().is_none());
+
+        for is_chosen in [false, true] {
+            ledger.hold = Some(Hold { reason: HoldReason::StateReplaced, message: String::new() });
+            assert!(ledger.take_edit(&Edit { is_chosen, ..edit }, 1, None, &ledger.state.clone().unwrap()));
+            assert_eq!(ledger.hold.is_none(), is_chosen);
+        }
     }
 }

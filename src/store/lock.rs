@@ -72,12 +72,12 @@ impl Store {
     }
 
     /// Does `work` under the lock, if that is free and the state is no other object's to write.
-    pub(super) async fn locked_for_edit(
+    pub(super) async fn locked_for_edit<T>(
         &self,
         who: &str,
         what: &str,
-        work: impl Future<Output = Result<(), Problem>>,
-    ) -> Result<(), Problem> {
+        work: impl Future<Output = Result<T, Problem>>,
+    ) -> Result<T, Problem> {
         let id = format!("{EDIT_PREFIX}{:.16}", digest::random_token());
         let is_available = |now: &LockRecord| self.obstacle_to_edit(now).is_none();
         let done = match self.change_lease(is_available, |lease| take(lease, &id, who, "state-edit", what)).await {

@@ -30,14 +30,7 @@ impl Store {
         if self.names.is_own_backend {
             return Ok(None);
         }
-        let mut gzipped = Vec::new();
-        for number in 0.. {
-            let part = self.read_part(&self.names.state(number), KEY).await?.unwrap_or_default();
-            gzipped.extend(&part);
-            if part.len() < PART_SIZE || gzipped.len() > LARGEST_FILE {
-                break;
-            }
-        }
+        let gzipped = self.read_state_parts().await?;
         if gzipped.is_empty() {
             return Ok(None);
         }
@@ -50,6 +43,18 @@ impl Store {
             let state = StateFile::parse(bytes.into()).map_err(|error| unreadable(error.to_string()))?;
             Ok(Some(StateFile { parts: gzipped.len().div_ceil(PART_SIZE), ..state }))
         })
+    }
+
+    pub(super) async fn read_state_parts(&self) -> Result<Vec<u8>, Problem> {
+        let mut gzipped = Vec::new();
+        for number in 0.. {
+            let part = self.read_part(&self.names.state(number), KEY).await?.unwrap_or_default();
+            gzipped.extend(&part);
+            if part.len() < PART_SIZE || gzipped.len() > LARGEST_FILE {
+                break;
+            }
+        }
+        Ok(gzipped)
     }
 
     /// Takes what is no state for none.

@@ -2,10 +2,11 @@
 
 use super::ledger::{Author, Ledger, Version};
 use super::names::{Role, map};
-use super::parts::{Packed, Stored, part_secret};
+use super::parts::{PART_SIZE, Packed, Stored, part_secret};
 use super::state::KEY;
 use super::{FAILED, StateFile, Store, failed};
 use crate::conditions::Problem;
+use crate::digest;
 
 impl Ledger {
     /// The apply `run`, as the author of a state.
@@ -43,6 +44,18 @@ impl Store {
         }
         let (stored, lineage) = (packed.stored.clone(), state.lineage.clone());
         Ok(Version { stored, lineage, serial: state.serial, parent: None, author, edit: None })
+    }
+
+    /// Copies the canonical Secrets as they are, and names the first copy. It is no version, so nothing deletes it.
+    pub(super) async fn keep_damaged_state(&self) -> Result<Option<String>, Problem> {
+        let bytes = self.read_state_parts().await?;
+        let names =
+            self.version_names(&Stored { digest: digest::sha256(&bytes), parts: bytes.len().div_ceil(PART_SIZE) });
+        for (name, part) in names.iter().zip(bytes.chunks(PART_SIZE)) {
+            let metadata = Role::StateVersion.metadata(&self.names.object, name.clone());
+            self.create_secret(&part_secret(metadata, KEY, part)).await?;
+        }
+        Ok(names.into_iter().next())
     }
 
     /// Deletes the versions that `ledger` has dropped. No apply may be in progress, as it could make one again.

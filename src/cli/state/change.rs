@@ -16,7 +16,7 @@ use crate::cli::prompt::Consent;
 use crate::cli::wait::Wait;
 use crate::protocol::LARGEST_FILE;
 use crate::steer::{self, Right};
-use crate::store::{Edit, Standing, StateFile};
+use crate::store::{Edit, StateFile};
 use crate::yaml;
 
 #[derive(clap::Args)]
@@ -78,7 +78,8 @@ pub async fn push(state: &Opened, Push { file, force, manner }: Push) -> anyhow:
         .as_ref()
         .filter(|it| it.view.has_resources || it.lineage == new.lineage)
         .map(|it| (&it.lineage, it.serial));
-    match rival.or(state.ledger.state.as_ref().filter(|_| current.is_none()).map(|it| (&it.lineage, it.serial))) {
+    let lost = state.ledger.state.as_ref().filter(|_| state.is_diverged(current.as_ref()));
+    match rival.or(lost.map(|it| (&it.lineage, it.serial))) {
         Some((lineage, _)) if !force && *lineage != new.lineage => bail!(
             "{title} has the lineage {}, and the state of {} has {lineage}, so it is likely another object's. \
              --force takes it anyway",
@@ -97,6 +98,11 @@ pub async fn rollback(state: &Opened, Rollback { to, manner }: Rollback) -> anyh
     let current = replaceable(state).await?;
     let earlier = match &to {
         Some(version) => state.at(Some(version)).await?,
+        None if state.has_rivals() => bail!(
+            "two states of {} were written at once, so name the version to go back to: see {}",
+            state.object.name(),
+            state.object.command("state history")
+        ),
         None => state.before(current.as_ref()).await?,
     };
     let title = format!("serial {}", earlier.serial);
@@ -111,7 +117,7 @@ pub async fn remove(state: &Opened, Remove { addresses, manner }: Remove) -> any
     check(state, &manner).await?;
     say!("These will be forgotten, and not destroyed:");
     removed.iter().for_each(|address| say!("  {}", paint(Tone::Bad, format!("- {address}"))));
-    store(state, Some(&current), &new, &what, &manner).await
+    store(state, Some(&current), &new, false, &what, &manner).await
 }
 
 pub async fn rename(state: &Opened, Move { from, to, manner }: Move) -> anyhow::Result<()> {
@@ -121,7 +127,7 @@ pub async fn rename(state: &Opened, Move { from, to, manner }: Move) -> anyhow::
     check(state, &manner).await?;
     say!("These will be moved:");
     moves.iter().for_each(|(old, new)| say!("  {old} -> {}", paint(Tone::Warn, new)));
-    store(state, Some(&current), &new, &format!("state mv {from} {to}"), &manner).await
+    store(state, Some(&current), &new, false, &format!("state mv {from} {to}"), &manner).await
 }
 
 /// A damaged state is as none, so that it can be replaced.
@@ -133,7 +139,7 @@ async fn replaceable(state: &Opened) -> anyhow::Result<Option<StateFile>> {
 /// An edit of a doubted state would pass it for the right one.
 async fn editable(state: &Opened) -> anyhow::Result<(StateFile, Document)> {
     let current = state.at(None).await?;
-    if let Standing::Diverged(_) = state.store.standing(&state.ledger, Some(&current)) {
+    if state.is_diverged(Some(&current)) {
         bail!(
             "the state was replaced past furrow, so first choose the right one: {}",
             state.object.command("describe")
@@ -176,7 +182,7 @@ async fn replace(
             }
         }
     }
-    store(state, current.as_ref(), &stored, what, manner).await
+    store(state, current.as_ref(), &stored, true, what, manner).await
 }
 
 /// Past every one of its lineage, so that the plain CLI takes it for the newest.
@@ -207,10 +213,7 @@ async fn check(state: &Opened, manner: &Manner) -> anyhow::Result<()> {
         Right::on_leases(verb, &namespace).require(client).await?;
     }
     store.check_editable().await?;
-    if manner.wait.wait {
-        object.require_active()?;
-        Right::on("patch", &object.key()).require(client).await?;
-    }
+    manner.wait.require_possible(client, object).await?;
     manner.consent.require()
 }
 
@@ -218,6 +221,7 @@ async fn store(
     state: &Opened,
     current: Option<&StateFile>,
     new: &StateFile,
+    is_chosen: bool,
     what: &str,
     manner: &Manner,
 ) -> anyhow::Result<()> {
@@ -228,11 +232,13 @@ async fn store(
     }
     manner.consent.ask(&format!("Change the state of {}?", object.key())).await?;
     let who = steer::username(client).await.unwrap_or_else(|| "someone".into());
-    let edit =
-        Edit { replaces: current.map(|it| it.digest.as_str()), state: new, place: &state.place()?, who: &who, what };
+    let replaces = current.map(|it| it.digest.as_str());
+    let edit = Edit { replaces, state: new, is_chosen, place: &state.place()?, who: &who, what };
     // Ctrl-C takes effect once the lock is free again.
     let mut interrupts = Interrupts::catch()?;
-    store.edit_state(&edit).await?;
+    if let Some(copy) = store.edit_state(&edit).await? {
+        say!("What could not be read is kept in Secret {copy:?}");
+    }
     let undo = current.map(|old| object.command_with("state rollback", &format!("{:.12}", old.digest)));
     let undo = undo.map(|command| format!(". To undo that: {command}"));
     say!("The state is now serial {}{}", new.serial, undo.unwrap_or_default());

@@ -8,7 +8,7 @@ use super::document::Document;
 use super::values::{Difference, Values};
 use crate::runner::Mask;
 use crate::steer::{self, Object};
-use crate::store::{Ledger, Place, StateFile, StateVersion, Store, VersionStanding};
+use crate::store::{HoldReason, Ledger, Place, Standing, StateFile, StateVersion, Store, VersionStanding};
 use crate::terraform::secrets_of;
 
 const FEWEST_DIGITS: usize = 4;
@@ -41,6 +41,17 @@ impl Opened {
     pub async fn current(&self) -> anyhow::Result<Option<StateFile>> {
         self.place()?;
         Ok(self.store.read_newest_state(&self.ledger).await?)
+    }
+
+    /// Whether `found` is not the state that the ledger has, nor one that follows it.
+    pub fn is_diverged(&self, found: Option<&StateFile>) -> bool {
+        matches!(self.store.standing(&self.ledger, found), Standing::Diverged(_))
+    }
+
+    /// Whether a state was written past an apply, so that the version before the newest is neither of the two.
+    pub fn has_rivals(&self) -> bool {
+        let is_replaced = self.ledger.hold.as_ref().is_some_and(|hold| hold.reason == HoldReason::StateReplaced);
+        is_replaced && !self.ledger.set_aside.is_empty()
     }
 
     /// The current one, unless a `version` is named.

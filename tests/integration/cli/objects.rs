@@ -73,7 +73,17 @@ fn waiting_reports_failures_locks_and_stuck_deletions() {
         stack.wait("see the lock", |it| it["status"]["lock"]["pending"] == id);
     };
     let mut seen = user.transcript(&["force-unlock app"]);
+    stack.edit(json!({"dependsOn": [{"name": "absent"}]}));
+    stack.wait("wait for it", |it| condition(it, "Ready").reason == "DependencyNotReady");
+    seen += &user.transcript(&["drift app"]);
+    stack.edit(json!({"dependsOn": null}));
+    stack.check();
     lock("dead-run");
+    let reader = json!([
+        {"apiGroups": ["infra.contrib.fluxcd.io"], "resources": ["terraforms"], "verbs": ["get"]},
+        {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["*"]},
+    ]);
+    seen += &User::with_rules(&stack.ns, reader).transcript(&["force-unlock app --yes --wait"]);
     let refused = [
         "reconcile app --wait --timeout 1s",
         "state rm app local_file.note -y",

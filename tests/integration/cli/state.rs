@@ -2,11 +2,12 @@
 
 use std::fs;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::user::User;
 use crate::support::{Run, condition, is_ready};
-use crate::terraform::stack::{STATE, Stack, pending};
+use crate::terraform::stack::{STATE, Stack, gzip, pending};
 
 const MODULE: &str = r#"
 variable "cloud" {}
@@ -131,6 +132,21 @@ fn a_state_comes_back_from_a_copy_or_a_file_and_no_wrong_one_gets_in() {
     seen +=
         &user.transcript(&["reconcile app --wait", "state history app", "state list app", "state rollback app --yes"]);
     user.run("reconcile app --wait").succeeds();
+    assert_no_changes(&stack);
+
+    // As the plain CLI's `init` leaves it, where the state was lost.
+    let overwrite = |bytes: &[u8]| {
+        stack.ns.patch("Secret", STATE, json!({"data": {"tfstate": BASE64_STANDARD.encode(bytes)}}));
+    };
+    overwrite(&gzip(br#"{"version": 4, "serial": 1, "lineage": "fresh", "resources": []}"#));
+    let refusal = user.run("state push app other.tfstate --yes");
+    assert!(refusal.code == 1 && refusal.stderr.contains("likely another object's"), "{}", refusal.stderr);
+
+    let damaged = gzip(&text.as_bytes()[..200]);
+    overwrite(&damaged);
+    let said = user.run("state rollback app --yes --wait").succeeds();
+    let copy = said.split('"').nth(1).expect(&said);
+    assert_eq!(stack.ns.secret_bytes(copy)["tfstate"], damaged);
     assert_no_changes(&stack);
 
     // As PowerShell saves what is pulled.

@@ -1,11 +1,13 @@
 //! One repository and one `Terraform` object, whose "cloud" is a folder.
 
 use std::fs;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::process::Command;
 
+use flate2::Compression;
 use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -327,6 +329,13 @@ pub fn last_check(object: &Value) -> Timestamp {
 /// A `runnerPodTemplate` that takes its environment from a Secret.
 pub fn env_from(secret: &str) -> Value {
     json!({"spec": {"envFrom": [{"secretRef": {"name": secret}}]}})
+}
+
+/// Not compressed, so that a large state is soon made.
+pub fn gzip(content: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::none());
+    encoder.write_all(content).unwrap();
+    encoder.finish().unwrap()
 }
 
 pub fn gunzip(bytes: &[u8]) -> Vec<u8> {

@@ -9,23 +9,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use age::secrecy::ExposeSecret;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use super::super::stack::{LEDGER, STATE, Stack, gunzip};
+use super::super::stack::{LEDGER, STATE, Stack, gunzip, gzip};
 use super::{cli, restore};
 use crate::support::{Cluster, Namespace, Run, checkout, furrow, scratch};
 
 pub fn state(lineage: &str, serial: u64) -> Value {
     json!({"version": 4, "lineage": lineage, "serial": serial, "resources": []})
-}
-
-/// Not compressed, so that a large state is soon made.
-pub fn gzip(content: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::none());
-    encoder.write_all(content).unwrap();
-    encoder.finish().unwrap()
 }
 
 pub fn backend_labels(suffix: &str) -> Value {

@@ -3,8 +3,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use super::super::stack::STATE;
-use super::archive::{backend_labels, gzip, state, stored};
+use super::super::stack::{STATE, gzip};
+use super::archive::{backend_labels, state, stored};
 use super::{cli, restore};
 use crate::support::{Cluster, Namespace, Run, scratch};
 
