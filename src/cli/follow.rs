@@ -86,6 +86,9 @@ impl<'a> Follower<'a> {
         while let Some(apply) = self.read_apply(store).await {
             self.print_ended(&apply);
             if apply.record.ended_at.is_some() || began.elapsed() >= LAG {
+                if let unlisted @ 1.. = apply.log.progress().0.saturating_sub(self.ended.len()) {
+                    say!("    and {unlisted} more are done");
+                }
                 break;
             }
             tokio::time::sleep(LOOK_EVERY).await;
@@ -96,9 +99,9 @@ impl<'a> Follower<'a> {
         let mut lines = vec![Line { text: self.doing(now, elapsed), elapsed: Some(span(elapsed)) }];
         if let Some(apply) = apply {
             self.print_ended(apply);
-            let all = apply.log.resources.len() + apply.log.more_resources as usize;
+            let (done, all) = apply.log.progress();
             if all > 0 && apply.record.ended_at.is_none() {
-                lines[0].text += &format!(", {} of {all} done", self.ended.len());
+                lines[0].text += &format!(", {done} of {all} done");
             }
             let running = apply.log.resources.iter().filter(|resource| resource.phase == ResourcePhase::Running);
             lines.extend(running.map(|resource| Line {

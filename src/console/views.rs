@@ -201,12 +201,15 @@ pub struct Log {
     run: Run,
     text: String,
     resources: Vec<ResourceProgress>,
-    more_resources: u32,
+    /// These two count those that are not listed too.
+    done: usize,
+    total: usize,
 }
 
 impl Log {
     pub fn of(RunDetail { record, log }: RunDetail) -> Self {
-        Self { run: Run::of(record), text: log.text(), more_resources: log.more_resources, resources: log.resources }
+        let (done, total) = log.progress();
+        Self { run: Run::of(record), text: log.text(), done, total, resources: log.resources }
     }
 }
 

@@ -24,6 +24,8 @@ pub struct RunLog {
     pub resources: Vec<ResourceProgress>,
     /// How many resources are left out.
     pub more_resources: u32,
+    /// How many of those are done.
+    pub more_done: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,6 +76,12 @@ impl RunLog {
         let excess = self.tail.ceil_char_boundary(self.tail.len().saturating_sub(LONGEST_TAIL));
         self.tail.drain(..excess);
         self.omitted = self.omitted.saturating_add(excess as u64);
+    }
+
+    /// How many resources are done, and how many there are.
+    pub fn progress(&self) -> (usize, usize) {
+        let done = self.resources.iter().filter(|resource| resource.phase == ResourcePhase::Done).count();
+        (done + self.more_done as usize, self.resources.len() + self.more_resources as usize)
     }
 
     pub fn text(&self) -> String {

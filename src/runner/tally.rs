@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::mask::Mask;
 use super::progress::{Event, Happening};
-use crate::protocol::{MOST_RESOURCES, ResourcePhase, ResourceProgress};
+use crate::protocol::{MOST_RESOURCES, ResourcePhase, ResourceProgress, RunLog};
 
 #[derive(Default)]
 pub struct Tally {
@@ -46,11 +46,11 @@ impl Tally {
         }
     }
 
-    /// With how many are left out. Those that have failed or are at work are the last to be.
-    pub fn resources(&self) -> (Vec<ResourceProgress>, u32) {
+    /// A log with no text. Those that have failed or are at work are the last to be left out.
+    pub fn log(&self) -> RunLog {
         let mut listed: Vec<_> = self.entries.iter().enumerate().collect();
         listed.sort_by_key(|(_, it)| !matches!(it.progress.phase, ResourcePhase::Failed | ResourcePhase::Running));
-        listed.truncate(MOST_RESOURCES);
+        let more = listed.split_off(listed.len().min(MOST_RESOURCES));
         listed.sort_by_key(|(place, _)| *place);
         let progress = |(_, entry): &(usize, &Entry)| match (entry.progress.phase, entry.began) {
             (ResourcePhase::Running, Some(began)) => {
@@ -58,7 +58,12 @@ impl Tally {
             }
             _ => entry.progress.clone(),
         };
-        (listed.iter().map(progress).collect(), (self.entries.len() - listed.len()) as u32)
+        RunLog {
+            resources: listed.iter().map(progress).collect(),
+            more_resources: more.len() as u32,
+            more_done: more.iter().filter(|(_, it)| it.progress.phase == ResourcePhase::Done).count() as u32,
+            ..RunLog::default()
+        }
     }
 }
 
@@ -71,16 +76,18 @@ mod tests {
         let (mut tally, mask) = (Tally::default(), Mask::new(&["hunter2".into()]));
         let mut note = |address: &str, action, happening| {
             tally.note(&Event { address, action, happening }, &mask);
-            tally.resources()
+            tally.log()
         };
         note("a.hunter2", "replace", Happening::Planned);
         note("a.hunter2", "delete", Happening::Began);
-        assert_eq!(note("a.hunter2", "delete", Happening::Ended).0[0].phase, ResourcePhase::Running);
-        let done = note("a.hunter2", "create", Happening::Ended).0.remove(0);
+        assert_eq!(note("a.hunter2", "delete", Happening::Ended).resources[0].phase, ResourcePhase::Running);
+        let done = note("a.hunter2", "create", Happening::Ended).resources.remove(0);
         assert_eq!((&*done.address, &*done.action, done.phase), ("a.***", "replace", ResourcePhase::Done));
 
         (0..MOST_RESOURCES).for_each(|number| _ = note(&format!("b.c[{number}]"), "create", Happening::Planned));
-        let (listed, more) = note("z.last", "create", Happening::Failed);
-        assert_eq!((listed.len(), more, &*listed[MOST_RESOURCES - 1].address), (MOST_RESOURCES, 2, "z.last"));
+        note(&format!("b.c[{}]", MOST_RESOURCES - 1), "create", Happening::Ended);
+        let log = note("z.last", "create", Happening::Failed);
+        assert_eq!((log.resources.len(), &*log.resources[MOST_RESOURCES - 1].address), (MOST_RESOURCES, "z.last"));
+        assert_eq!(log.progress(), (2, MOST_RESOURCES + 2));
     }
 }

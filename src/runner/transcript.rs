@@ -85,8 +85,8 @@ pub fn whole(job: &Job, report: &Report) -> Option<RunLog> {
 
 fn so_far() -> RunLog {
     let transcript = lock();
-    let (resources, more_resources) = transcript.tally.resources();
-    RunLog { resources, more_resources, ..transcript.log.clone() }.bounded()
+    let RunLog { head, omitted, tail, .. } = transcript.log.clone();
+    RunLog { head, omitted, tail, ..transcript.tally.log() }.bounded()
 }
 
 fn lock() -> MutexGuard<'static, Transcript> {

@@ -127,7 +127,8 @@ export interface Log {
   run: Run;
   text: string;
   resources: { address: string; action: string; phase: string; seconds: number }[];
-  moreResources: number;
+  done: number;
+  total: number;
 }
 
 export interface StateVersion {

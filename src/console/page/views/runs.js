@@ -93,16 +93,15 @@ export function logsTab(key, log) {
 }
 
 /** @param {Log} log */
-function progress({ resources, moreResources }) {
-  const done = resources.filter(({ phase }) => phase === "Done").length;
+function progress({ resources, done, total }) {
   const items = resources.map(({ address, action, phase, seconds }) => {
     const mark = h("span", { class: look(phase).tone, role: "img", "aria-label": phase }, icon(look(phase).icon));
     const spent = h("span.muted", null, phase === "Pending" ? "" : duration(seconds));
     return h("li", null, mark, actionTag(action), h("code", null, address), spent);
   });
-  const more = moreResources > 0 ? `, and ${moreResources} more` : "";
-  const bar = h("progress", { max: resources.length, value: done, "aria-label": "Resources done" });
-  const header = h("header", null, `${done} of ${plural(resources.length, "resource")} done${more}`, bar);
+  const more = total > resources.length ? `, ${resources.length} listed` : "";
+  const bar = h("progress", { max: total, value: done, "aria-label": "Resources done" });
+  const header = h("header", null, `${done} of ${plural(total, "resource")} done${more}`, bar);
   return h("div.card.progress", { key: "progress" }, header, h("ul", { tabindex: 0 }, items));
 }
 
