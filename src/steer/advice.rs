@@ -34,7 +34,7 @@ impl Object {
                 let situation = advise(situation, "See what was changed", "state diff");
                 advise(situation, "Make the code agree with that, or undo it", "state rollback")
             }
-            "Cancelled" => advise(situation, "See how far the cancelled run came", "logs"),
+            "Cancelled" => advise(situation, "Find the cancelled run, whose log says how far it came", "history"),
             "OneOff" if self.annotation(ONE_OFF_ANNOTATION).is_some() => {
                 situation.advise("To take the request back, add --withdraw to the replace or import that made it", None)
             }

@@ -8,6 +8,7 @@ use kube::{Api, Client, ResourceExt};
 use super::{Error, ErrorKind, Object, Result};
 use crate::api::Terraform;
 use crate::object_key::{ObjectKey, is_valid_name};
+use crate::store::Store;
 use crate::{api_error, text};
 
 const PAGE: u32 = 500;
@@ -111,7 +112,7 @@ fn without_managed_fields(mut raw: DynamicObject) -> DynamicObject {
 }
 
 /// Says what the user may have meant, as far as their rights show it.
-async fn missing(client: &Client, ObjectKey { namespace, name }: &ObjectKey) -> Error {
+async fn missing(client: &Client, key @ ObjectKey { namespace, name }: &ObjectKey) -> Error {
     let neighbours = match api(client, Some(namespace)).list_metadata(&ListParams::default()).await {
         Ok(list) => list.iter().map(ResourceExt::name_any).collect(),
         Err(error) => match Error::api_of_kind("list", &error) {
@@ -121,6 +122,9 @@ async fn missing(client: &Client, ObjectKey { namespace, name }: &ObjectKey) -> 
     };
     let elsewhere = namespaces_with(client, name).await;
     let hint = match (nearest(name, neighbours.iter().map(String::as_str)), elsewhere.as_slice()) {
+        _ if has_left_state(client, key).await => {
+            ". Its state is still kept: to reach that, make the object again with spec.suspend".into()
+        }
         (_, [only]) => format!(". There is one in {only}: add -n {only}"),
         (Some(near), _) => format!(". Did you mean {near}?"),
         (None, []) if neighbours.is_empty() => String::new(),
@@ -128,6 +132,11 @@ async fn missing(client: &Client, ObjectKey { namespace, name }: &ObjectKey) -> 
         (None, several) => format!(". With -n, choose among {}", text::list(several, LONGEST_LIST)),
     };
     Error::new(ErrorKind::NotFound, format!("there is no Terraform object {name:?} in the namespace {namespace}{hint}"))
+}
+
+async fn has_left_state(client: &Client, key: &ObjectKey) -> bool {
+    is_valid_name(&key.name)
+        && Store::without_ledger(client, key).0.read_ledger().await.is_ok_and(|ledger| ledger.state.is_some())
 }
 
 async fn namespaces_with(client: &Client, name: &str) -> Vec<String> {

@@ -103,7 +103,9 @@ impl Reporter {
                     conditions::find(&self.status.conditions, STATE_LOCKED).map(|it| it.last_transition_time.0);
                 let is_brief = locked_at.is_some_and(|since| self.now < later(since, QUIET_TIME));
                 let is_harmless = world.is_routine() && !self.is_deleting && self.is(READY, "True");
-                if is_brief && (is_harmless || is_edit_lock(id)) {
+                if is_brief && is_edit_lock(id) {
+                    self.working_quietly(Some(format!("{who} is changing the state")));
+                } else if is_brief && is_harmless {
                     self.working_quietly(Some(message));
                 } else {
                     self.not_ready(&Problem::retry(LOCK_HELD, message));

@@ -113,8 +113,11 @@ fn waiting_reports_failures_locks_and_stuck_deletions() {
         "break-glass app",
         "delete app --yes --wait",
         "delete app --abandon --yes --wait",
+        "state list app",
     ]);
     assert_eq!((stack.note().unwrap().as_str(), stack.ns.try_get(KIND, NAME)), ("hello 2", None));
+    stack.create(json!({"suspend": true}));
+    assert_eq!(user.run("state list app").succeeds(), "local_file.note\n");
     user.assert_snapshot("trouble", seen);
 }
 
