@@ -1,5 +1,7 @@
 //! `furrow cancel`.
 
+use anyhow::bail;
+
 use super::cluster::Target;
 use super::follow::Follower;
 use super::output::{Tone, paint, say};
@@ -21,6 +23,9 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let (client, object) = args.target.find().await?;
+    if let Some(outdated) = steer::outdated_controller(&client).await {
+        bail!("{outdated}: upgrade it, or delete the runner's pod");
+    }
     let object = steer::cancel(&client, &object.key()).await?;
     say!("Asked {} to stop", object.name());
     if args.no_wait {

@@ -75,6 +75,9 @@ pub async fn freeze(args: Args) -> anyhow::Result<()> {
         let end = until.map(|until| format!(" until {until}")).unwrap_or_default();
         say!("Froze {scope}{end}. To thaw it: {}", steer::command_line(&scope.thaw_command()));
     }
+    if let Some(outdated) = steer::outdated_controller(&client).await {
+        bail!("applies go on, since {outdated}: upgrade it, or suspend the objects");
+    }
     say!("No apply begins meanwhile. Plans, checks and drift alerts go on.");
     // Whoever may not list them has still frozen them.
     let namespace = scopes.first().and_then(Scope::namespace).filter(|_| !args.extent.all_namespaces);

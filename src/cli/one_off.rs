@@ -59,6 +59,9 @@ async fn run(args: Args, action: OneOffAction) -> anyhow::Result<()> {
         withdrawn.iter().for_each(|one_off| say!("Withdrew the request to {one_off}"));
         return Ok(());
     };
+    if let Some(outdated) = steer::outdated_controller(&client).await {
+        bail!("{outdated}: upgrade it");
+    }
     // Someone who may not read the state learns it from the plan.
     if let Ok(known) = state::addresses(&client, &object).await {
         check_against_state(&action, &address.to_string(), &known)?;
@@ -81,10 +84,24 @@ async fn run(args: Args, action: OneOffAction) -> anyhow::Result<()> {
 
 fn check_against_state(action: &OneOffAction, address: &str, known: &[String]) -> anyhow::Result<()> {
     match (action, known.iter().any(|it| it == address)) {
-        (OneOffAction::Replace, false) => {
-            bail!("the state has no {address}{}", steer::did_you_mean(address, known.iter().map(String::as_str)))
-        }
+        (OneOffAction::Replace, false) => match known.iter().find(|it| it.starts_with(&format!("{address}["))) {
+            Some(instance) => bail!("{address} has instances: name one, such as {instance}"),
+            None => {
+                bail!("the state has no {address}{}", steer::did_you_mean(address, known.iter().map(String::as_str)))
+            }
+        },
         (OneOffAction::Import { .. }, true) => bail!("the state has {address} already, so there is nothing to import"),
         _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_resource_with_instances_is_not_taken_for_a_slip() {
+        let refusal = check_against_state(&OneOffAction::Replace, "t.c", &["t.a".into(), "t.c[0]".into()]);
+        assert_eq!(refusal.unwrap_err().to_string(), "t.c has instances: name one, such as t.c[0]");
     }
 }

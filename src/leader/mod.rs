@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::ObjectMeta;
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use tokio::time::{sleep, timeout};
 
 pub use candidate::Candidate;
@@ -25,6 +25,9 @@ use crate::live::post_params;
 use crate::shard::Shard;
 
 const LEASE: &str = "furrow-leader";
+/// The second of the last renewal by a controller that obeys freezes, cancellations and one-off requests. An earlier
+/// release renews the Lease and leaves this behind.
+const STEERABLE_AT: &str = "furrow.dev/steerable-at";
 /// A Lease that isn't released runs out by itself, so an exit doesn't wait long.
 const RELEASE_TIME: Duration = Duration::from_secs(5);
 
@@ -155,6 +158,7 @@ impl Election {
             spec.acquire_time = Some(now.clone());
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
         }
+        lease.metadata.annotations.get_or_insert_default().insert(STEERABLE_AT.into(), now.0.as_second().to_string());
         spec.renew_time = Some(now);
         spec.lease_duration_seconds = Some(self.flags.lease_duration.as_secs_f64().ceil() as i32);
         lease
@@ -168,6 +172,11 @@ async fn in_time<T>(limit: Duration, request: impl Future<Output = kube::Result<
 
 pub fn lease_name(shard: &Shard) -> String {
     shard.name().map_or_else(|| LEASE.to_owned(), |shard| format!("{LEASE}-{shard}"))
+}
+
+pub fn is_steerable(lease: &Lease) -> bool {
+    let renewed = lease.spec.as_ref().and_then(|spec| spec.renew_time.as_ref());
+    renewed.is_some_and(|time| lease.annotations().get(STEERABLE_AT) == Some(&time.0.as_second().to_string()))
 }
 
 fn holder_of(record: &LeaseSpec) -> Option<&String> {

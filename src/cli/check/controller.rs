@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Container;
@@ -10,9 +9,9 @@ use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 
 use super::Finding;
-use crate::leader::lease_name;
 use crate::object_key::ObjectKey;
 use crate::shard::Shard;
+use crate::steer::{self, leaders};
 
 /// A Deployment of `furrow controller`.
 pub struct Controller {
@@ -68,9 +67,10 @@ pub async fn find(client: &Client, namespace: Option<&str>) -> (Vec<Controller>,
             Ok(leaders) if leaders.is_empty() => {
                 Finding::problem("no controller is found", "Install the chart, or name its --controller-namespace")
             }
-            Ok(leaders) => {
-                Finding::ok(format!("a controller renews Lease {}, and has no Deployment of the chart's", leaders[0]))
-            }
+            Ok(leaders) => outdated(&leaders).unwrap_or_else(|| {
+                let lease = ObjectKey::of(&leaders[0].metadata);
+                Finding::ok(format!("a controller renews Lease {lease}, and has no Deployment of the chart's"))
+            }),
             Err(error) => Finding::unseen("Leases", &error),
         });
     }
@@ -94,7 +94,9 @@ async fn check(client: &Client, deployment: &Deployment, controller: &Controller
                 format!("no replica of {key} leads"),
                 format!("Read its log: kubectl -n {namespace} logs deployment/{name}"),
             ),
-            Ok(leaders) => Finding::ok(format!("its leader renews Lease {}", leaders[0])),
+            Ok(leaders) => outdated(&leaders).unwrap_or_else(|| {
+                Finding::ok(format!("its leader renews Lease {}", ObjectKey::of(&leaders[0].metadata)))
+            }),
             Err(error) => Finding::unseen("Leases", &error),
         });
     }
@@ -108,25 +110,6 @@ async fn check(client: &Client, deployment: &Deployment, controller: &Controller
     findings
 }
 
-/// The shard's Leases that someone holds and has renewed in time.
-async fn leaders(client: &Client, namespace: Option<&str>, shard: &Shard) -> kube::Result<Vec<ObjectKey>> {
-    let is_held = |lease: &&Lease| {
-        lease.spec.as_ref().is_some_and(|spec| {
-            let silence = spec.renew_time.as_ref().map(|time| Timestamp::now().duration_since(time.0).as_secs());
-            let has_holder = spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty());
-            has_holder
-                && silence.is_some_and(|silence| silence <= spec.lease_duration_seconds.unwrap_or_default().into())
-        })
-    };
-    Ok(leases(client, namespace, &lease_name(shard))
-        .await?
-        .iter()
-        .filter(is_held)
-        .map(|it| ObjectKey::of(&it.metadata))
-        .collect())
-}
-
-pub async fn leases(client: &Client, namespace: Option<&str>, name: &str) -> kube::Result<Vec<Lease>> {
-    let api = namespace.map_or_else(|| Api::all(client.clone()), |it| Api::namespaced(client.clone(), it));
-    Ok(api.list(&ListParams::default().fields(&format!("metadata.name={name}"))).await?.items)
+fn outdated(leaders: &[Lease]) -> Option<Finding> {
+    Some(Finding::problem(steer::outdated(leaders)?, "Upgrade it"))
 }

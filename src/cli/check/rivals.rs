@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use kube::Client;
 
 use super::Finding;
-use super::controller::{Controller, leases};
+use super::controller::Controller;
 use crate::object_key::ObjectKey;
 use crate::rivals::{Rival, is_renewed};
 
@@ -41,7 +41,7 @@ pub async fn check(client: &Client, controller: Option<&Controller>) -> Vec<Find
 }
 
 pub async fn live_lease(client: &Client, rival: &Rival) -> kube::Result<Option<ObjectKey>> {
-    let found = leases(client, None, rival.lease()).await?;
+    let found = crate::steer::leases(client, None, rival.lease()).await?;
     Ok(found.iter().find(|lease| is_renewed(lease, Timestamp::now())).map(|lease| ObjectKey::of(&lease.metadata)))
 }
 

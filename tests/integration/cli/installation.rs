@@ -60,6 +60,11 @@ fn check_names_what_is_wrong_and_how_to_mend_it() {
     }));
     let mut leader = rival_lease();
     (leader["metadata"]["name"], leader["spec"]["leaseDurationSeconds"]) = (json!("furrow-leader"), json!(3600));
+    home.apply(&leader);
+    seen += &user.transcript(&["freeze app", "cancel app", "replace app a.b"]);
+    assert!(check().contains("ignores freezes"));
+    let renewed: Timestamp = leader["spec"]["renewTime"].as_str().unwrap().parse().unwrap();
+    leader["metadata"]["annotations"] = json!({"furrow.dev/steerable-at": renewed.as_second().to_string()});
     home.apply(leader);
     assert!(user.run("check").succeeds().ends_with("0 problems, 0 warnings, 1 unknown\n"));
 
