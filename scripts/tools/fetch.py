@@ -251,7 +251,11 @@ JAVASCRIPT = Group(
     additions=(add_npm_packages, add_chromium),
     lock_files=NPM_FILES,
 )
-SETS = {"demo": (DEMO,), "test": (DEMO, TEST, TERRAFORM, MONITORING, LUA, JAVASCRIPT)}
+GITEA = Group(name="gitea", packages=("gitea==1.25.5",), programs=("gitea",))
+SETS = {
+    "demo": (DEMO,),
+    "test": (DEMO, TEST, TERRAFORM, MONITORING, LUA, JAVASCRIPT, GITEA),
+}
 SETS["bench"] = (*SETS["test"], BENCH)
 
 
