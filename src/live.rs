@@ -1,18 +1,20 @@
 //! An object as the API server has it now, and the writes that a controller makes to it.
 
 use k8s_openapi::api::core::v1::ObjectReference;
-use kube::api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams, PostParams};
+use kube::api::{ApiResource, DynamicObject, ListParams, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::core::object::{HasSpec, HasStatus};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::api::RECONCILE_REQUEST_ANNOTATION;
 use crate::api_error;
 use crate::conditions::Problem;
 use crate::object_key::ObjectKey;
 
 pub const FIELD_MANAGER: &str = "furrow";
+const PAGE: u32 = 200;
 
 /// One of furrow's kinds.
 pub trait Kind:
@@ -23,6 +25,7 @@ pub trait Kind:
 }
 
 impl Kind for crate::api::GitRepository {}
+impl Kind for crate::api::PullRequestPlanner {}
 impl Kind for crate::api::Terraform {}
 
 /// Every write fails with a conflict if the object has changed since it was read.
@@ -46,6 +49,24 @@ impl<K: Kind> Live<K> {
         let api =
             namespace.map_or_else(|| Api::all_with(client.clone(), &Self::resource()), |it| Self::api(client, it));
         Ok(api.list(&Default::default()).await?.into_iter().map(|raw| Self::decode(client, raw)).collect())
+    }
+
+    /// Shows `visit` the matching objects in one namespace, with one page in memory at a time.
+    pub async fn each(
+        client: &Client,
+        namespace: &str,
+        params: ListParams,
+        mut visit: impl FnMut(Self),
+    ) -> kube::Result<()> {
+        let (api, mut params) = (Self::api(client, namespace), params.limit(PAGE));
+        loop {
+            let page = api.list(&params).await?;
+            page.items.into_iter().for_each(|raw| visit(Self::decode(client, raw)));
+            match page.metadata.continue_.filter(|token| !token.is_empty()) {
+                Some(token) => params = params.continue_token(&token),
+                None => return Ok(()),
+            }
+        }
     }
 
     fn resource() -> ApiResource {
@@ -134,6 +155,12 @@ impl<K: Kind> Live<K> {
         let patch = Patch::Merge(json!({"metadata": metadata}));
         self.raw = self.api.patch(&self.raw.name_any(), &patch_params(), &patch).await?;
         Ok(())
+    }
+
+    /// Asks for a reconcile now. Unlike the other writes, it can't conflict.
+    pub async fn nudge(&self) -> kube::Result<()> {
+        let request = json!({"metadata": {"annotations": {RECONCILE_REQUEST_ANNOTATION: jiff::Timestamp::now()}}});
+        self.api.patch(&self.raw.name_any(), &patch_params(), &Patch::Merge(request)).await.map(drop)
     }
 
     /// Writes the status, if it differs from the stored one.

@@ -120,7 +120,7 @@ pub enum Task {
     BreakGlass,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct PlanTask {
     pub destroy: bool,
     /// These inputs have not been found to match the infrastructure yet.
@@ -154,6 +154,13 @@ pub struct Effects {
     pub configuration: String,
     /// By resource address, `address.attribute` or `output.name`.
     pub changes: BTreeMap<String, String>,
+}
+
+impl Effects {
+    /// The same for two plans that do the same, whatever code and state they were made from.
+    pub fn digest(&self) -> String {
+        crate::digest::sha256(serde_json::to_vec(&self.changes).unwrap_or_default())
+    }
 }
 
 /// All that an apply needs of a plan.

@@ -40,15 +40,17 @@ controller:
   strategy: auto
   # Runs at once.
   concurrent: 4
+  # Plans for merge requests at once, besides those runs and runner.max.
+  concurrentReviews: 4
   # Lets a Terraform object name a source in another namespace.
   allowCrossNamespaceRefs: false
   # Lets a Terraform object ask for a shell in its runner.
   allowBreakTheGlass: false
   # Holds each object's first plan with changes until it is approved by its id.
   holdFirstApply: false
-  # The hosts that tenants' Notifiers may reach. Empty means any that is not link-local.
+  # The hosts that tenants' Notifiers and PullRequestPlanners may reach. Empty means any that is not link-local.
   notifierHosts: []
-  # The URL of a proxy for Notifiers.
+  # The URL of a proxy for both.
   notifierProxy: ""
   # Where else to look for a running tofu-controller or source-controller, besides the release's namespace.
   fluxNamespaces: [flux-system]
@@ -135,6 +137,9 @@ networkPolicy:
   enabled: false
   # NetworkPolicyPeers that may read /metrics.
   metricsFrom:
+    - namespaceSelector: {}
+  # NetworkPolicyPeers that may send push hooks, such as your ingress controller or a forge's ipBlock.
+  hooksFrom:
     - namespaceSelector: {}
   # Namespaces with Terraform objects. Their runners reach the controller, DNS and runnerEgress, and nothing reaches them.
   runnerNamespaces: []

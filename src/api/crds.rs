@@ -9,7 +9,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::CustomResourceExt;
 use serde_json::json;
 
-use super::{GitRepository, Terraform, freeze, notifier, plan_policy};
+use super::{GitRepository, PullRequestPlanner, Terraform, freeze, notifier, plan_policy};
 
 /// Fields that hold Kubernetes' own types. Their help text would make the CRD too large for
 /// `kubectl apply`.
@@ -37,8 +37,11 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
     let mut terraform = finish(Terraform::crd());
     let older: Vec<_> = terraform.spec.versions.iter().map(v1alpha1).collect();
     terraform.spec.versions.splice(0..0, older);
-    let own =
-        [notifier::definitions(), plan_policy::definitions(), freeze::definitions()].into_iter().flatten().map(finish);
+    let own = [notifier::definitions(), plan_policy::definitions(), freeze::definitions()]
+        .into_iter()
+        .flatten()
+        .chain([PullRequestPlanner::crd()])
+        .map(finish);
     [finish(GitRepository::crd()), terraform].into_iter().chain(own).collect()
 }
 

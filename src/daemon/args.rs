@@ -13,7 +13,7 @@ use super::logging::Encoding;
 use super::servers::Address;
 use super::upstream_flags::UpstreamFlags;
 use crate::shard::Shard;
-use crate::{argo, duration, leader, notify, size};
+use crate::{argo, duration, leader, notify, review, size};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum RunnerKind {
@@ -96,6 +96,9 @@ pub struct Args {
     /// Where to serve /healthz and /readyz
     #[arg(long, value_name = "ADDRESS", default_value = ":9440")]
     pub health_addr: Address,
+    /// Where to take push hooks [default: :9292, if that is free]
+    #[arg(long, value_name = "ADDRESS")]
+    pub hook_addr: Option<Address>,
     /// Who fetches sources
     #[arg(long, value_enum, default_value = "builtin")]
     pub sources: SourceMode,
@@ -125,6 +128,8 @@ pub struct Args {
     pub election: leader::Flags,
     #[command(flatten)]
     pub alerts: notify::Args,
+    #[command(flatten)]
+    pub review: review::Args,
     #[command(flatten)]
     pub upstream: UpstreamFlags,
 }

@@ -85,8 +85,9 @@ async fn serve(args: Args, listeners: Listeners, desk: Desk, stop: &Cancellation
     };
     let patience = args.runner_idle.max(LEAST_PATIENCE);
     let endpoint = Endpoint { url: runner_url.into(), ca: identity.ca.subscribe(), patience };
+    let hooks = crate::hooks::router(client.clone());
     let election = Election::new(client, &namespace, &args.shard, candidate, args.election);
-    let servers = listeners.serve(identity.tls.clone(), identity.artifact_token.subscribe(), desk.clone());
+    let servers = listeners.serve(identity.tls.clone(), identity.artifact_token.subscribe(), hooks, desk.clone());
     let artifact_token = identity.artifact_token.subscribe();
     let setup = Setup {
         args,

@@ -1,4 +1,4 @@
-//! The four ports that the controller listens on.
+//! The ports that the controller listens on.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
@@ -17,6 +17,8 @@ use tokio::sync::watch;
 use super::Args;
 use super::desk::Desk;
 use crate::metrics;
+
+const USUAL_HOOK_ADDRESS: Address = Address { ip: None, port: 9292 };
 
 /// `IP:PORT`, or `:PORT` for every interface.
 #[derive(Clone, Copy)]
@@ -78,10 +80,22 @@ impl Probes {
     }
 }
 
-/// The ports that only a leader has answers for. They are bound first, so that one in use is reported at once.
+/// A controller that was not asked for hooks starts without them, as when it shares its machine with another.
+fn bind_for_hooks(given: Option<Address>, usual: Address) -> anyhow::Result<Option<TcpListener>> {
+    match given.unwrap_or(usual).bind("--hook-addr") {
+        Err(error) if given.is_none() => {
+            tracing::warn!("push hooks are off: {error:#}");
+            Ok(None)
+        }
+        bound => bound.map(Some),
+    }
+}
+
+/// The ports that need the cluster. They are bound first, so that one in use is reported at once.
 pub struct Listeners {
     pub runners: TcpListener,
     pub artifacts: TcpListener,
+    hooks: Option<TcpListener>,
 }
 
 impl Listeners {
@@ -89,10 +103,18 @@ impl Listeners {
         Ok(Self {
             runners: args.runner_addr.bind("--runner-addr")?,
             artifacts: args.artifact_addr.bind("--artifact-addr")?,
+            hooks: bind_for_hooks(args.hook_addr, USUAL_HOOK_ADDRESS)?,
         })
     }
 
-    pub async fn serve(self, tls: RustlsConfig, token: watch::Receiver<String>, desk: Desk) -> anyhow::Result<()> {
+    /// A standby answers `hooks` too, since a forge may not try again.
+    pub async fn serve(
+        self,
+        tls: RustlsConfig,
+        token: watch::Receiver<String>,
+        hooks: Router,
+        desk: Desk,
+    ) -> anyhow::Result<()> {
         let runners =
             async |State(desk): State<Desk>, request: Request| desk.answer(request, |term| term.runners.clone()).await;
         let artifacts = move |State(desk): State<Desk>, request: Request| {
@@ -105,6 +127,12 @@ impl Listeners {
         tokio::try_join!(
             server.serve(runners.into_make_service()),
             serve_plain(self.artifacts, Router::new().fallback(artifacts).with_state(desk)),
+            async {
+                match self.hooks {
+                    Some(listener) => serve_plain(listener, hooks).await,
+                    None => Ok(()),
+                }
+            },
         )?;
         Ok(())
     }
@@ -112,4 +140,18 @@ impl Listeners {
 
 async fn serve_plain(listener: TcpListener, router: Router) -> io::Result<()> {
     axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_port_in_use_stops_only_a_controller_that_was_given_it_for_hooks() {
+        let free: Address = "127.0.0.1:0".parse().unwrap();
+        let first = bind_for_hooks(None, free).unwrap().unwrap();
+        let taken = Address { port: first.local_addr().unwrap().port(), ..free };
+        assert!(bind_for_hooks(None, taken).unwrap().is_none());
+        assert!(bind_for_hooks(Some(taken), free).unwrap_err().to_string().contains("--hook-addr"));
+    }
 }

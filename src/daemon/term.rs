@@ -23,7 +23,7 @@ use crate::run::{self, Endpoint, Launcher, Limits, PodLauncher, ProcessLauncher,
 use crate::source::flux::Mirror;
 use crate::source::{Artifacts, Shelf};
 use crate::terraform::Supply;
-use crate::{argo, schedule, source, terraform};
+use crate::{argo, review, schedule, source, terraform};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(300);
 /// Blocking tasks can't be stopped, and only fill caches.
@@ -76,14 +76,11 @@ async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
     let client = client::connect(setup.config.clone(), fence.clone())?;
     let artifacts = Artifacts::new(data_dir.join("artifacts"), setup.artifact_url.clone())?;
     let (wake, mut wakes) = mpsc::unbounded_channel();
-    let launcher = match setup.runner_image.clone() {
+    let launcher_in = |folder, wake| match setup.runner_image.clone() {
         Some(image) => Launcher::Pod(PodLauncher { client: client.clone(), image }),
-        None => Launcher::Process(ProcessLauncher {
-            folder: setup.runners_dir.clone(),
-            wake: wake.clone(),
-            fence: fence.clone(),
-        }),
+        None => Launcher::Process(ProcessLauncher { folder, wake, fence: fence.clone() }),
     };
+    let launcher = launcher_in(setup.runners_dir.clone(), wake.clone());
     let metrics = Arc::new(Metrics::default());
     let alerts = Arc::new(Alerts::new(client.clone(), &args.alerts, namespace, &args.shard, metrics.clone())?);
     let events = alerts.events();
@@ -93,9 +90,12 @@ async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
         runner_idle: args.runner_idle,
         creation_timeout: args.runner_creation_timeout,
     };
-    let shared =
-        run::Shared { endpoint: setup.endpoint.clone(), defaults: setup.defaults.clone(), shard: args.shard.clone() };
-    let runs = Arc::new(Runs::new(client.clone(), namespace, launcher, shared, limits, wake, metrics.clone()));
+    let shared = || run::Shared {
+        endpoint: setup.endpoint.clone(),
+        defaults: setup.defaults.clone(),
+        shard: args.shard.clone(),
+    };
+    let runs = Arc::new(Runs::new(client.clone(), namespace, launcher, shared(), limits, wake, metrics.clone()));
     let homes = [args.flux_namespaces.as_slice(), std::slice::from_ref(namespace)].concat();
     let (source_controller, tofu_controller) = (Rival::source_controller(homes.clone()), Rival::tofu_controller(homes));
     let shelf = |folder| {
@@ -147,20 +147,38 @@ async fn work(setup: &Setup, fence: &Fence) -> anyhow::Result<()> {
         max_artifact_size: args.max_artifact_size,
         events: events.clone(),
     });
+    let providers = Cache::open(&args.providers, setup.providers_dir.clone(), metrics.clone())?;
+    let previewer = launcher_in(data_dir.join("previews"), mpsc::unbounded_channel().0);
+    let previews = run::Previews::new(previewer, shared(), args.review.at_once(), args.runner_creation_timeout);
+    let includes = (args.sources == SourceMode::Builtin).then(|| includable.clone());
+    let merges = source::Merges::new(&data_dir.join("merges"), args.max_artifact_size, includes);
+    let planners = review::run(
+        context.clone(),
+        previews.clone(),
+        merges,
+        fence.clone(),
+        setup.artifact_token.clone(),
+        &args.review,
+    );
+    let sweep = async || {
+        terraform::sweep(&context).await;
+        previews.sweep().await;
+    };
     setup.desk.lead(Services {
         fence: fence.clone(),
         runtime: Handle::current(),
-        runners: run::router(runs, Cache::open(&args.providers, setup.providers_dir.clone(), metrics.clone())?),
+        runners: run::router(runs, providers.clone()).merge(previews.clone().router(providers)),
         artifacts: artifacts.clone(),
         metrics: metrics.clone(),
     });
 
     tokio::select! {
-        result = schedule::every(SWEEP_EVERY, async || terraform::sweep(&context).await) => result,
+        result = schedule::every(SWEEP_EVERY, sweep) => result,
         () = source_controller.defer_to::<GitRepository>(&client, &args.shard, &events, sources), if args.sources == SourceMode::Builtin => {
             bail!("the source controller has stopped")
         }
         () = applications => bail!("the Application controller has stopped"),
+        () = planners => bail!("the planning of merge requests has stopped"),
         () = alerts.run() => bail!("the delivery of alerts has stopped"),
         () = tofu_controller.work_beside(&client, terraforms) => bail!("the Terraform controller has stopped"),
     }

@@ -30,6 +30,7 @@ pub async fn start(folder: &Folder, tools: &Tools, servers: &Servers) -> Result<
         .arg(format!("--runner-addr={runner}"))
         .arg(format!("--artifact-addr={artifact}"))
         .arg(format!("--artifact-url=http://{artifact}"))
+        .arg("--hook-addr=127.0.0.1:0")
         .arg(format!("--metrics-addr={metrics}"))
         .arg(format!("--health-addr={health}"))
         .env("KUBECONFIG", folder.kubeconfig())

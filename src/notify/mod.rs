@@ -13,7 +13,7 @@ mod forward;
 mod hosts;
 mod message;
 mod news;
-mod outbound;
+pub mod outbound;
 mod payload;
 mod report;
 mod slot;
@@ -52,10 +52,10 @@ pub struct Args {
     /// The address of Flux's notification-controller, which then gets every Event
     #[arg(long, value_name = "URL", default_value = "", hide_default_value = true, value_parser = optional_url)]
     events_addr: OptionalUrl,
-    /// What tenants' Notifiers may reach: names, *.domains, addresses and CIDRs, with commas between
+    /// What tenants' Notifiers and planners may reach: names, *.domains, addresses and CIDRs, with commas between
     #[arg(long, value_name = "HOSTS", default_value = "*", value_parser = Hosts::parse)]
     notifier_hosts: Hosts,
-    /// A proxy for alerts, used for all hosts but those in NO_PROXY
+    /// A proxy for alerts and forges, used for all hosts but those in NO_PROXY
     #[arg(long, value_name = "URL", default_value = "", hide_default_value = true, value_parser = optional_url)]
     notifier_proxy: OptionalUrl,
     /// How often Alertmanager is sent what is firing. An alert lasts four times as long
@@ -110,6 +110,11 @@ impl Alerts {
             client,
             metrics,
         })
+    }
+
+    /// The guard on what tenants have the controller dial.
+    pub fn for_tenants(&self) -> &Outbound {
+        &self.for_tenants
     }
 
     pub fn events(&self) -> Events {

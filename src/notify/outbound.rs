@@ -1,4 +1,4 @@
-//! Posts to a Notifier's address, if that is allowed. Errors quote neither the address nor the reply.
+//! Dials an address that a tenant gave, if that is allowed. Errors quote neither the address nor the reply.
 
 use std::error::Error;
 use std::net::{IpAddr, SocketAddr};
@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
-use reqwest::{Client, ClientBuilder, NoProxy, Response, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Response, redirect};
 use url::{Host, Url};
 
 use super::hosts::{Hosts, Refusal};
@@ -58,6 +58,8 @@ impl Proxy {
 
 pub struct Outbound {
     guard: Guard,
+    /// Trusted besides the system's.
+    authorities: Vec<Certificate>,
     /// Made when first needed, since it reads the system's certificates.
     client: OnceLock<Option<Client>>,
 }
@@ -71,7 +73,12 @@ struct Guard {
 
 impl Outbound {
     pub fn new(hosts: Hosts, proxy: Option<Proxy>) -> Self {
-        Self { guard: Guard { hosts: Arc::new(hosts), proxy }, client: OnceLock::new() }
+        Self { guard: Guard { hosts: Arc::new(hosts), proxy }, authorities: Vec::new(), client: OnceLock::new() }
+    }
+
+    /// Another under the same guard.
+    pub fn trusting(&self, authorities: Vec<Certificate>) -> Self {
+        Self { guard: self.guard.clone(), authorities, client: OnceLock::new() }
     }
 
     /// Judges an address without dialling it.
@@ -90,7 +97,8 @@ impl Outbound {
         }
     }
 
-    pub async fn post(&self, url: &Url, Request { headers, body }: Request) -> Result<(), Failure> {
+    /// A client that may be used for `url`'s host, and for no other.
+    pub async fn client_for(&self, url: &Url) -> Result<&Client, Failure> {
         // The resolver sees neither a literal address nor a name that goes to the proxy.
         if url.domain().is_none() || self.guard.proxy.is_some() {
             self.check(url).await?;
@@ -98,10 +106,15 @@ impl Outbound {
         let client = self.client.get_or_init(|| {
             client(|builder| {
                 let builder = builder.timeout(TIME_LIMIT).dns_resolver(self.guard.clone());
+                let builder = builder.tls_certs_merge(self.authorities.clone());
                 self.guard.proxy.iter().fold(builder, |builder, proxy| builder.proxy(proxy.setting.clone()))
             })
         });
-        let client = client.as_ref().ok_or_else(|| Problem::retry(FAILED, "the controller can't set up TLS"))?;
+        Ok(client.as_ref().ok_or_else(|| Problem::retry(FAILED, "the controller can't set up TLS"))?)
+    }
+
+    pub(super) async fn post(&self, url: &Url, Request { headers, body }: Request) -> Result<(), Failure> {
+        let client = self.client_for(url).await?;
         let request = client.post(url.clone()).header(CONTENT_TYPE, "application/json").body(body);
         let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
         judge_reply(&request.send().await.map_err(|error| failure(&error))?)
@@ -165,24 +178,30 @@ fn judge_reply(reply: &Response) -> Result<(), Failure> {
     })
 }
 
-fn retry_after(value: &str, now: Timestamp) -> Option<Duration> {
+pub fn retry_after(value: &str, now: Timestamp) -> Option<Duration> {
     let until_date = || Some(DateTimeParser::new().parse_timestamp(value).ok()?.duration_since(now).as_secs_f64());
     let seconds = value.trim().parse::<f64>().ok().or_else(until_date)?;
     Duration::try_from_secs_f64(seconds.clamp(0.0, LONGEST_RETRY_AFTER.as_secs_f64())).ok()
 }
 
+fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn Error + 'static)> {
+    iter::successors(error.source(), |cause| match cause.downcast_ref::<io::Error>() {
+        // Its `source` skips the error that it wraps.
+        Some(wrapper) => wrapper.get_ref().map(|inner| inner as &(dyn Error + 'static)),
+        None => (*cause).source(),
+    })
+}
+
+/// The guard's refusal, if that is what `error` comes from.
+pub fn refusal(error: &reqwest::Error) -> Option<Failure> {
+    causes(error).find_map(|cause| cause.downcast_ref::<Refusal>()).map(|refusal| (*refusal).into())
+}
+
 pub fn failure(error: &reqwest::Error) -> Failure {
-    let causes = || {
-        iter::successors(error.source(), |cause| match cause.downcast_ref::<io::Error>() {
-            // Its `source` skips the error that it wraps.
-            Some(wrapper) => wrapper.get_ref().map(|inner| inner as &(dyn Error + 'static)),
-            None => (*cause).source(),
-        })
-    };
-    if let Some(refusal) = causes().find_map(|cause| cause.downcast_ref::<Refusal>()) {
-        return (*refusal).into();
+    if let Some(refusal) = refusal(error) {
+        return refusal;
     }
-    let why = match causes().find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
+    let why = match causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
         Some(rustls::Error::InvalidCertificate(_)) => {
             "the receiver's certificate is not trusted, or is for another name"
         }

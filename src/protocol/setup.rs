@@ -64,6 +64,9 @@ pub struct OwnBackend {
     pub unlock: Unlock,
     /// The folders whose files outlive the runner, and so may hold a `local` backend.
     pub lasting_folders: Vec<String>,
+    /// No workspace is made in it, and no run is left there.
+    #[serde(default)]
+    pub is_read_only: bool,
 }
 
 /// Which lock may be broken.

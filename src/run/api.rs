@@ -27,7 +27,7 @@ use crate::providers::Cache;
 use crate::store::{Apply, EndedApply, Ledger, Place, RunDetail, StateFile, StateView, Store};
 
 /// A report holds its plan in base64.
-const LARGEST_REPORT: usize = LARGEST_FILE / 2 * 3;
+pub(super) const LARGEST_REPORT: usize = LARGEST_FILE / 2 * 3;
 const DOWNLOAD_CHUNK: usize = 256 << 10;
 
 pub fn router(runs: Arc<Runs>, providers: Arc<Cache>) -> Router {

@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::{
 };
 use kube::api::ObjectMeta;
 
+use super::preview::KEY_SEPARATOR;
 use super::{Blueprint, RUNNER_FAILED, RunnerDefaults, pod_shield};
 use crate::api::RunnerPodSpec;
 use crate::conditions::Problem;
@@ -38,17 +39,22 @@ pub struct Identity<'a> {
 impl Identity<'_> {
     /// New for each runner, so that a kubelet can't mount an earlier one's from its cache.
     pub fn secret_name(&self, key: &ObjectKey) -> String {
-        format!("furrow-runner-{}-{:.10}", fit_name(&key.name, LONGEST_LABEL), self.id)
+        format!("furrow-runner-{}-{:.10}", fit_name(&stem(key), LONGEST_LABEL), self.id)
     }
 }
 
 pub fn name(key: &ObjectKey) -> String {
-    fit_name(&format!("{}-tf-runner", key.name), LONGEST_NAME)
+    fit_name(&format!("{}-tf-runner", stem(key)), LONGEST_NAME)
+}
+
+fn stem(key: &ObjectKey) -> String {
+    key.name.replace(KEY_SEPARATOR, "-")
 }
 
 /// Where tofu-controller works too, since a state can hold absolute paths.
 pub fn work_dir(key: &ObjectKey) -> PathBuf {
-    PathBuf::from("/tmp").join(fit_name(&format!("{}-{}", key.namespace, key.name), LONGEST_NAME))
+    let object = key.name.split(KEY_SEPARATOR).next().unwrap_or_default();
+    PathBuf::from("/tmp").join(fit_name(&format!("{}-{object}", key.namespace), LONGEST_NAME))
 }
 
 pub fn lasting_folders(template: &RunnerPodSpec) -> Vec<String> {

@@ -84,8 +84,30 @@ pub fn check_choice(module: &Module, setup: &Setup) -> io::Result<()> {
         None => {
             format!("an override file sets a backend in place of furrow's: rename it to sort before {OVERRIDE_FILE}")
         }
+        Some(own) if own.is_read_only && matches!(kind, "cloud" | "remote") => {
+            "a merge request is not planned on a `cloud` or `remote` backend, which would keep a plan to apply".into()
+        }
         Some(own) if kind != "local" || location.as_str().is_some_and(|it| lasts(own, it.as_ref())) => return Ok(()),
         Some(_) => "the state would be lost with the runner: use another backend, or a path on a lasting volume".into(),
     };
     Err(io::Error::other(complaint))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_read_only_run_is_refused_where_the_backend_would_keep_its_plan() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir(folder.path().join(".terraform")).unwrap();
+        let allows = |kind: &str, is_read_only| {
+            fs::write(folder.path().join(CHOICES[0]), format!(r#"{{"backend": {{"type": "{kind}"}}}}"#)).unwrap();
+            let setup =
+                Setup { backend: Some(OwnBackend { is_read_only, ..OwnBackend::default() }), ..Setup::default() };
+            check_choice(&Module(folder.path().into()), &setup).is_ok()
+        };
+        assert_eq!(["cloud", "remote", "s3"].map(|kind| allows(kind, true)), [false, false, true]);
+        assert!(allows("cloud", false));
+    }
 }

@@ -124,13 +124,18 @@ impl Session<'_> {
         let settings: Vec<_> = settings.map(|(name, value)| format!("{BACKEND_SETTING}{name}={value}")).collect();
         let mut arguments = vec!["init", "-no-color", "-input=false"];
         arguments.extend((setup.upgrade && self.job.provider_lock.is_none()).then_some("-upgrade"));
+        let is_read_only = setup.backend.as_ref().is_some_and(|own| own.is_read_only);
+        arguments.extend(is_read_only.then_some("-lock=false"));
         arguments.extend(settings.iter().map(String::as_str));
         providers::init(self, &arguments).await?;
         backend::check_choice(&module, setup).map_err(at(Stage::Init))?;
         if backend::fixed_workspace(setup).is_none() && setup.workspace != DEFAULT_WORKSPACE {
             // Not `-or-create`, which older versions lack.
             let [select, new] = ["select", "new"].map(|verb| ["workspace", verb, "-no-color", "--", &setup.workspace]);
-            if self.cli(Stage::Workspace, &select, Output::Show, &[0]).await.is_err() {
+            if let Err(failure) = self.cli(Stage::Workspace, &select, Output::Show, &[0]).await {
+                if is_read_only {
+                    return Err(failure);
+                }
                 self.cli(Stage::Workspace, &new, Output::Show, &[0]).await?;
             }
         }

@@ -56,10 +56,19 @@ pub struct Tokens(Mutex<HashMap<String, Token>>);
 
 impl Tokens {
     pub async fn get(&self, app: &App, credentials: &Credentials, timeout: Duration) -> Result<String, Problem> {
+        self.get_through(app, || client(credentials), timeout).await
+    }
+
+    pub async fn get_through(
+        &self,
+        app: &App,
+        client: impl FnOnce() -> reqwest::Result<Client>,
+        timeout: Duration,
+    ) -> Result<String, Problem> {
         if let Some(cached) = self.fresh().get(&app.fingerprint) {
             return Ok(cached.token.clone());
         }
-        let issued = tokio::time::timeout(timeout, app.new_token(credentials)).await;
+        let issued = tokio::time::timeout(timeout, app.new_token(client())).await;
         let token = issued.unwrap_or_else(|_| Err(format!("timed out after {timeout:?} (spec.timeout)").into()));
         let token = token.map_err(|Fault { cause, .. }| {
             Problem::retry(AUTHENTICATION_FAILED, format!("can't get a token for the GitHub App: {cause}"))
@@ -136,12 +145,12 @@ impl App {
         Ok(Self { id, installation, key, api, fingerprint: fingerprint.finish() })
     }
 
-    async fn new_token(&self, credentials: &Credentials) -> Result<Token, Fault> {
+    async fn new_token(&self, client: reqwest::Result<Client>) -> Result<Token, Fault> {
         #[derive(Deserialize)]
         struct Found {
             id: u64,
         }
-        let client = client(credentials)?;
+        let client = client?;
         let id = match &self.installation {
             Installation::Id(id) => *id,
             Installation::Owner(owner) => {

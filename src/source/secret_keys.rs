@@ -28,6 +28,10 @@ impl SecretKeys {
         Self { name: name.to_owned(), reason: super::reasons::AUTHENTICATION_FAILED, data }
     }
 
+    pub fn set(&mut self, key: &str, value: &str) {
+        self.data.insert(key.to_owned(), ByteString(value.into()));
+    }
+
     #[cfg(test)]
     pub fn of(keys: &[(&str, &str)]) -> Self {
         let data = keys.iter().map(|(key, value)| (key.to_string(), ByteString(value.as_bytes().into()))).collect();

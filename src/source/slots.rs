@@ -1,9 +1,10 @@
 //! Bounds the polls that run at once. A namespace, and each server that it polls, holds only its own share.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::shares::Shares;
 
 const IN_ALL: usize = 32;
 /// Two hanging servers leave room in a namespace, and two hanging namespaces in the whole.
@@ -22,9 +23,6 @@ pub struct Slot {
     _permits: [OwnedSemaphorePermit; 3],
 }
 
-#[derive(Default)]
-struct Shares(Mutex<HashMap<String, Weak<Semaphore>>>);
-
 impl Default for Slots {
     fn default() -> Self {
         Self { all: Arc::new(Semaphore::new(IN_ALL)), namespaces: Shares::default(), servers: Shares::default() }
@@ -38,16 +36,6 @@ impl Slots {
         let server = acquire(self.servers.of(format!("{namespace}/{server}"), FOR_ONE_SERVER)).await;
         let namespace = acquire(self.namespaces.of(namespace.to_owned(), FOR_ONE_NAMESPACE)).await;
         Slot { _permits: [server, namespace, acquire(self.all.clone()).await] }
-    }
-}
-
-impl Shares {
-    fn of(&self, owner: String, size: usize) -> Arc<Semaphore> {
-        let mut shares = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        shares.retain(|_, share| share.strong_count() > 0);
-        let share = shares.get(&owner).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(Semaphore::new(size)));
-        shares.insert(owner, Arc::downgrade(&share));
-        share
     }
 }
 

@@ -170,6 +170,9 @@ pub struct Plan {
     /// Its companion holds its text.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_text: bool,
+    /// The digest of what it does, to compare with the plan that a merge request showed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effects: Option<String>,
 }
 
 /// What policies say of a plan.

@@ -129,7 +129,7 @@ pub fn is_ceded(context: &Context, object: &Live<Terraform>) -> bool {
 }
 
 /// Its `suspend` is then meant for tofu-controller.
-fn is_adopted(object: &Live<Terraform>) -> bool {
+pub fn is_adopted(object: &Live<Terraform>) -> bool {
     object.label(ADOPT_LABEL) == Some("true")
 }
 

@@ -133,6 +133,7 @@ impl Recorder<'_> {
             judgement,
             echo: reading.as_ref().and_then(|reading| reading.echo.clone()),
             is_restless,
+            effects: Some(files.companion.effects.digest()),
             drift: changes.is_some()
                 && !is_restless
                 && self.is_drift_check()

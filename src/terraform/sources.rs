@@ -30,6 +30,12 @@ pub struct Checkout {
     _download: Option<Arc<Local>>,
 }
 
+impl Checkout {
+    pub fn of(artifact: Artifact, file: PathBuf, index: Arc<Index>) -> Self {
+        Self { artifact, file, index, _download: None }
+    }
+}
+
 /// Who makes the artifacts.
 pub enum Supply {
     Builtin { shelf: Shelf, source_controller: Rival },

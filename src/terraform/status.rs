@@ -7,6 +7,7 @@ mod readiness;
 use jiff::Timestamp;
 
 pub use drift::{CONVERGED, DRIFTED};
+pub use plan::WINDOW_CLOSED;
 
 use super::approval::is_id;
 use super::decide::{Wait, later};
@@ -32,7 +33,7 @@ pub const DRIFT_DETECTED: &str = "DriftDetected";
 pub const PLANNED_NO_CHANGES: &str = "TerraformPlannedNoChanges";
 const APPLIED: &str = "TerraformAppliedSucceed";
 const OUTPUTS_WRITTEN: &str = "TerraformOutputsWritten";
-const LOCK_HELD: &str = "LockHeld";
+pub const LOCK_HELD: &str = "LockHeld";
 const PROGRESSING: &str = "Progressing";
 
 pub struct Outputs {

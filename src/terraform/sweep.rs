@@ -45,6 +45,10 @@ async fn find_orphans(context: &Context) -> Result<BTreeSet<ObjectKey>, Problem>
 }
 
 async fn clear(context: &Context, key: &ObjectKey) -> Result<(), Problem> {
+    // Such as that of a preview's runner, which never was an object's.
+    if !is_valid_name(&key.name) {
+        return Ok(());
+    }
     let object = Api::<Terraform>::namespaced(context.client.clone(), &key.namespace).get_metadata_opt(&key.name).await;
     if object.map_err(|error| api_error::problem(FAILED, "read the object", &error))?.is_some() {
         return Ok(());

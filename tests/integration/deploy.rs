@@ -3,6 +3,7 @@
 mod argo;
 mod availability;
 mod migration;
+mod review;
 mod shards;
 
 use std::fs;

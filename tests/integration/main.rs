@@ -12,6 +12,7 @@ mod dev;
 mod examples;
 mod install;
 mod monitoring;
+mod review;
 mod schemas;
 mod source;
 mod terraform;

@@ -21,6 +21,7 @@ pub struct Controller {
     pub artifact_addr: SocketAddr,
     pub metrics_addr: SocketAddr,
     pub health_addr: SocketAddr,
+    pub hook_addr: SocketAddr,
     dir: PathBuf,
     data_dir: PathBuf,
     kubeconfig: PathBuf,
@@ -43,6 +44,7 @@ impl Controller {
             artifact_addr: free_address(),
             metrics_addr: free_address(),
             health_addr: free_address(),
+            hook_addr: free_address(),
             data_dir: dir.join("data"),
             dir,
             kubeconfig,
@@ -100,6 +102,7 @@ impl Controller {
             ("--artifact-url", format!("http://{}", self.artifact_addr)),
             ("--metrics-addr", self.metrics_addr.to_string()),
             ("--health-addr", self.health_addr.to_string()),
+            ("--hook-addr", self.hook_addr.to_string()),
         ];
         let mut command = furrow();
         command.env("KUBECONFIG", &self.kubeconfig);

@@ -43,7 +43,7 @@ pub use git_proxy::Proxy;
 pub use git_ssh::{SshKey, SshServer};
 pub use moto::{Instance, Moto};
 pub use namespace::{Namespace, connect, resource_of};
-pub use net::{block_on, free_address, free_port, http_get};
+pub use net::{block_on, free_address, free_port, http, http_get};
 pub use object::{Condition, Event, condition, is_ready};
 pub use process::{Daemon, Run, is_running, scratch, send_signal};
 pub use registry::Registry;

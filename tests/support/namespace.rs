@@ -264,7 +264,7 @@ impl Namespace {
 
     fn print_report(&self) {
         eprintln!("--- namespace {}", self.name);
-        for kind in ["GitRepository", "Terraform"] {
+        for kind in ["GitRepository", "Terraform", "PullRequestPlanner"] {
             for object in block_on(self.all(kind)) {
                 eprintln!("{kind} {}: {}", object.name_any(), object.data["status"]);
             }
@@ -293,6 +293,7 @@ impl Drop for Namespace {
         if std::thread::panicking() {
             self.print_report();
         }
+        block_on(self.remove_all("PullRequestPlanner"));
         block_on(self.remove_all("Terraform"));
         block_on(self.remove_all("GitRepository"));
     }
@@ -312,7 +313,7 @@ pub fn resource_of(kind: &str) -> ApiResource {
     let api_version = match kind {
         "Terraform" => "infra.contrib.fluxcd.io/v1alpha2",
         "GitRepository" | "OCIRepository" | "Bucket" | "ExternalArtifact" => "source.toolkit.fluxcd.io/v1",
-        "Notifier" | "Freeze" => "furrow.dev/v1alpha1",
+        "Notifier" | "Freeze" | "PullRequestPlanner" => "furrow.dev/v1alpha1",
         "Application" | "AppProject" => "argoproj.io/v1alpha1",
         "Lease" => "coordination.k8s.io/v1",
         "Deployment" => "apps/v1",

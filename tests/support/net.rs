@@ -30,7 +30,7 @@ pub fn http_get(url: &str) -> Option<(u16, Vec<u8>)> {
     http(|client| client.get(url))
 }
 
-pub(super) fn http(request: impl FnOnce(&reqwest::Client) -> reqwest::RequestBuilder) -> Option<(u16, Vec<u8>)> {
+pub fn http(request: impl FnOnce(&reqwest::Client) -> reqwest::RequestBuilder) -> Option<(u16, Vec<u8>)> {
     block_on(async {
         let response = request(&HTTP).send().await.ok()?;
         Some((response.status().as_u16(), response.bytes().await.ok()?.into()))

@@ -427,7 +427,7 @@ spec:
                 description: Settings for plans on merge requests.
                 properties:
                   enablePathScope:
-                    description: Plans only requests that change a file under `path`.
+                    description: 'Has no effect: a request is planned only if it changes the object''s inputs.'
                     type: boolean
                 type: object
               breakTheGlass:
@@ -3275,7 +3275,7 @@ spec:
                 description: Settings for plans on merge requests.
                 properties:
                   enablePathScope:
-                    description: Plans only requests that change a file under `path`.
+                    description: 'Has no effect: a request is planned only if it changes the object''s inputs.'
                     type: boolean
                 type: object
               breakTheGlass:
@@ -6759,6 +6759,186 @@ spec:
         type: object
     served: true
     storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: pullrequestplanners.furrow.dev
+spec:
+  group: furrow.dev
+  names:
+    kind: PullRequestPlanner
+    plural: pullrequestplanners
+    singular: pullrequestplanner
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.sourceRef.name
+      name: Source
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Plans the open merge requests of one repository, and reports to its forge.
+        properties:
+          spec:
+            description: Plans the open merge requests of one repository, and reports to its forge.
+            properties:
+              allowForks:
+                description: Plans requests from forks too. Whoever can open one can then read the objects' credentials and state.
+                type: boolean
+              apiURL:
+                description: With its base path, such as `https://git.example.com/api/v1`. The default is on the source's host.
+                maxLength: 2048
+                pattern: ^https?://
+                type: string
+              forge:
+                enum:
+                - github
+                - gitlab
+                - gitea
+                type: string
+              interval:
+                description: How often the forge is asked. The default is `1m`.
+                maxLength: 32
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              repository:
+                description: The repository's path on the forge, such as `team/infra`. The default is from the source's URL.
+                maxLength: 512
+                type: string
+              secretRef:
+                description: A Secret with the `token` for the forge's API, or a GitHub App's keys, and optionally a `ca.crt`.
+                properties:
+                  name:
+                    type: string
+                required:
+                - name
+                type: object
+              selector:
+                description: Which of the source's Terraform objects in this namespace, by their labels. The default is all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                    items:
+                      description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: an operator is In or NotIn with values, or Exists or DoesNotExist without
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(it, has(it.values) && size(it.values) > 0 ? it.operator == ''In'' || it.operator == ''NotIn'' : it.operator == ''Exists'' || it.operator == ''DoesNotExist'')'
+              sourceRef:
+                description: The GitRepository. Requests into the branch that it follows are planned.
+                properties:
+                  name:
+                    type: string
+                required:
+                - name
+                type: object
+              suspend:
+                description: Plans nothing, and leaves the forge alone.
+                type: boolean
+            required:
+            - forge
+            - secretRef
+            - sourceRef
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Whether the forge answers, and where each request stands.
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              lastHandledReconcileAt:
+                description: The last reconcile request that was served.
+                type: string
+              observedGeneration:
+                description: The generation that the conditions speak of.
+                format: int64
+                type: integer
+              requests:
+                description: The newest hundred of those that are open, or merged and not yet applied.
+                items:
+                  description: One merge request.
+                  properties:
+                    commit:
+                      description: Its last commit.
+                      type: string
+                    number:
+                      format: int64
+                      type: integer
+                    state:
+                      description: '`Planning`, `Planned`, `Failed`, `Merged`, or `Fork` for one that is not planned.'
+                      type: string
+                  required:
+                  - commit
+                  - number
+                  - state
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: PullRequestPlanner
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

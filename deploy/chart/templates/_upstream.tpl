@@ -16,6 +16,14 @@
 {{- with .Values.eventsAddress }}
   {{- $_ := set $controller "extraArgs" (append ($controller.extraArgs | default list) (print "--events-addr=" .)) }}
 {{- end }}
+{{- with .Values.branchPlanner }}
+  {{- $flags := list }}
+  {{- if not (dig "enabled" true .) }}{{ $flags = append $flags "--polling-configmap=" }}
+  {{- else if .configMap }}{{ $flags = append $flags (print "--polling-configmap=" .configMap) }}
+  {{- end }}
+  {{- with .pollingInterval }}{{ $flags = append $flags (print "--polling-interval=" .) }}{{ end }}
+  {{- $_ := set $controller "extraArgs" (concat ($controller.extraArgs | default list) $flags) }}
+{{- end }}
 {{- range $name, $value := .Values.extraEnv }}
   {{- $_ := set $controller "env" (append ($controller.env | default list) (dict "name" $name "value" (include "furrow.text" $value))) }}
 {{- end }}
@@ -37,7 +45,6 @@
   (list (regexMatch "(^|/)(tofu|tf)-controller$" $values.image.repository) "image.repository names tofu-controller's image: name one of furrow (docs/install.md)")
   (list (kindIs "map" $values.runner.image) "runner.image.repository and .tag: runner.image is one string, and names an image with furrow in it. Put an image of your own in an object's runnerPodTemplate.spec.image")
   (list (dig "awsPackage" "install" false $values) "awsPackage.install: apply that OCIRepository yourself, and set sources=flux")
-  (list (dig "branchPlanner" "enabled" false $values) "branchPlanner.enabled: furrow has no branch planner")
   (list (dig "metrics" "serviceMonitor" "enabled" false $values) "metrics.serviceMonitor.enabled: use monitoring.serviceMonitor.enabled")
   (list (dig "eksSecurityGroupPolicy" "create" false $values) "eksSecurityGroupPolicy.create: apply the SecurityGroupPolicy yourself")
   (list $env.RUNNER_POD_IMAGE "extraEnv.RUNNER_POD_IMAGE: use runner.image, with an image that has furrow in it")
@@ -58,5 +65,8 @@
 {{- define "furrow.idleUpstreamValues" -}}
 {{- $idle := pick .Values "caCertValidityDuration" "certRotationCheckFrequency" "clusterDomain" "kubeAPIBurst" "kubeAPIQPS" "terminationGracePeriodSeconds" "usePodSubdomainResolution" "usePriorityQueue" | keys }}
 {{- if .Values.runner.grpc }}{{ $idle = append $idle "runner.grpc" }}{{ end }}
+{{- range $name, $_ := omit (.Values.branchPlanner | default dict) "enabled" "configMap" "pollingInterval" }}
+  {{- $idle = append $idle (print "branchPlanner." $name) }}
+{{- end }}
 {{- sortAlpha $idle | join ", " }}
 {{- end }}

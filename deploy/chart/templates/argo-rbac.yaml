@@ -29,7 +29,7 @@ rules:
     resources: [terraforms]
     verbs: [create, delete]
   - apiGroups: [furrow.dev]
-    resources: [notifiers, clusternotifiers, planpolicies]
+    resources: [notifiers, clusternotifiers, planpolicies, pullrequestplanners]
     verbs: [create, patch, delete]
   - apiGroups: [""]
     resources: [serviceaccounts]

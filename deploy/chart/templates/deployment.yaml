@@ -69,6 +69,9 @@ spec:
             - --artifact-url=http://{{ $host }}:9090
             - --sources={{ .Values.sources }}
             - --concurrent={{ int $controller.concurrent }}
+            {{- with $controller.concurrentReviews }}
+            - --concurrent-reviews={{ int . }}
+            {{- end }}
             - {{ print "--flux-namespaces=" (join "," $controller.fluxNamespaces) | quote }}
             - --log-level={{ $controller.logLevel }}
             - --log-encoding={{ $controller.logEncoding }}
@@ -139,6 +142,7 @@ spec:
             - {name: artifacts, containerPort: 9090}
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 9440}
+            - {name: hooks, containerPort: 9292}
           startupProbe:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 1

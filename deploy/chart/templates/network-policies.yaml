@@ -31,7 +31,11 @@ spec:
     - ports: [{port: 8080}]
       from: {{ toJson . }}
     {{- end }}
-  # The API server, Git servers, provider registries and the receivers of alerts may be anywhere.
+    {{- with $policy.hooksFrom }}
+    - ports: [{port: 9292}]
+      from: {{ toJson . }}
+    {{- end }}
+  # The API server, Git servers, forges, provider registries and the receivers of alerts may be anywhere.
   egress: [{}]
 {{- range $policy.runnerNamespaces | default list | uniq }}
 ---

@@ -27,6 +27,10 @@ rules:
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [gitrepositories, ocirepositories, buckets, externalartifacts]
     verbs: [get, list, watch]
+  # To ask for a poll after a push hook or a merge.
+  - apiGroups: [source.toolkit.fluxcd.io]
+    resources: [gitrepositories]
+    verbs: [patch]
   {{- else }}
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [gitrepositories]
@@ -39,7 +43,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, update, patch, delete]
-  # What objects refer to, the finalizer that keeps that for a destroy, and readable plans.
+  # What objects refer to, the finalizer that keeps that for a destroy, readable plans, and records of merge requests.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, patch, delete]
@@ -66,6 +70,12 @@ rules:
   - apiGroups: [furrow.dev]
     resources: [notifiers/status, clusternotifiers/status, planpolicies/status]
     verbs: [update, patch]
+  - apiGroups: [furrow.dev]
+    resources: [pullrequestplanners]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [furrow.dev]
+    resources: [pullrequestplanners/status]
+    verbs: [update]
   # State locks, and leader election.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -14,4 +14,5 @@ spec:
     - {name: runners, port: 9443, targetPort: runners}
     - {name: artifacts, port: 9090, targetPort: artifacts}
     - {name: metrics, port: 8080, targetPort: metrics}
+    - {name: hooks, port: 9292, targetPort: hooks}
 {{- end }}

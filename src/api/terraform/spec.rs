@@ -198,7 +198,7 @@ api_struct! {
     pub struct BranchPlanner {
         required {}
         optional {
-            /// Plans only requests that change a file under `path`.
+            /// Has no effect: a request is planned only if it changes the object's inputs.
             enable_path_scope: bool,
         }
     }

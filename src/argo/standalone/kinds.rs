@@ -7,12 +7,13 @@ use serde_json::Value;
 use crate::argo::args::GroupKind;
 
 const TERRAFORM: (&str, &str) = ("infra.contrib.fluxcd.io", "Terraform");
-const BUILT_IN: [(&str, &str); 8] = [
+const BUILT_IN: [(&str, &str); 9] = [
     TERRAFORM,
     ("source.toolkit.fluxcd.io", "GitRepository"),
     ("furrow.dev", "Notifier"),
     ("furrow.dev", "ClusterNotifier"),
     ("furrow.dev", "PlanPolicy"),
+    ("furrow.dev", "PullRequestPlanner"),
     ("", "Secret"),
     ("", "ConfigMap"),
     ("", "ServiceAccount"),

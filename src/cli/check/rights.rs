@@ -17,10 +17,10 @@ const LEASES: &str = "coordination.k8s.io";
 type Rule = (&'static str, &'static str, &'static str);
 
 /// What the chart's ClusterRole grants in every mode.
-const NEEDED: [Rule; 14] = [
+const NEEDED: [Rule; 16] = [
     (TERRAFORM, "terraforms", "get list watch patch"),
     (TERRAFORM, "terraforms/status", "update"),
-    (SOURCE, "gitrepositories", "get list watch"),
+    (SOURCE, "gitrepositories", "get list watch patch"),
     ("", "secrets", "get list watch create update patch delete"),
     ("", "configmaps pods", "get list watch create patch delete"),
     ("", "serviceaccounts", "get"),
@@ -29,11 +29,13 @@ const NEEDED: [Rule; 14] = [
     ("furrow.dev", "notifiers clusternotifiers planpolicies", "get list watch"),
     ("furrow.dev", "freezes clusterfreezes", "list watch"),
     ("furrow.dev", "notifiers/status clusternotifiers/status planpolicies/status", "update patch"),
+    ("furrow.dev", "pullrequestplanners", "get list watch patch"),
+    ("furrow.dev", "pullrequestplanners/status", "update"),
     (LEASES, "leases", "get list create update"),
     ("events.k8s.io", "events", "create"),
     ("apiextensions.k8s.io", "customresourcedefinitions", "get"),
 ];
-const TO_FETCH: [Rule; 2] = [(SOURCE, "gitrepositories", "patch"), (SOURCE, "gitrepositories/status", "update")];
+const TO_FETCH: [Rule; 1] = [(SOURCE, "gitrepositories/status", "update")];
 const FOR_FLUX: [Rule; 1] = [(SOURCE, "ocirepositories buckets externalartifacts", "get list watch")];
 
 const ABILITIES: [(&str, &[Rule]); 4] = [

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::api::{ForceUnlock, SourceKind};
+use crate::api::{ForceUnlock, PLANNER_COPY_LABEL, SourceKind};
 use crate::steer::Object;
 use crate::terraform::{choose_backend, is_plan_id};
 
@@ -20,8 +20,12 @@ pub fn of(object: &Object) -> Vec<Difference> {
     let unsupported =
         unsupported.map(|field| stall(field, "not supported, so the object stalls until it is removed".into()));
     let backend = choose_backend(&object.key(), &object.spec).err().map(|it| stall("backendConfig", it.message));
-    let changes =
-        approval(object).into_iter().chain(inputs(object)).chain(runs(object)).filter(|(applies, ..)| *applies);
+    let changes = approval(object)
+        .into_iter()
+        .chain(inputs(object))
+        .chain(runs(object))
+        .chain(requests(object))
+        .filter(|(applies, ..)| *applies);
     let changes = changes.map(|(_, field, text)| Difference { field: field.into(), text: text.into(), stalls: false });
     unsupported.chain(backend).chain(changes).collect()
 }
@@ -119,6 +123,19 @@ fn runs(object: &Object) -> Vec<Row> {
     ]
 }
 
+fn requests(object: &Object) -> Vec<Row> {
+    let is_copy =
+        object.metadata.labels.iter().flatten().any(|(label, value)| label == PLANNER_COPY_LABEL && value == "true");
+    vec![
+        (is_copy, "metadata.labels", "it is the branch planner's copy: furrow needs none, so delete it and its source"),
+        (
+            object.spec.branch_planner.as_ref().is_some_and(|it| it.enable_path_scope),
+            "branchPlanner.enablePathScope",
+            "a request is planned if it changes any input, also a local module outside path",
+        ),
+    ]
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
@@ -136,6 +153,7 @@ mod tests {
         };
         for (spec, expected) in [
             (json!({"planOnly": true}), ""),
+            (json!({"planOnly": true, "branchPlanner": {"enablePathScope": true}}), "branchPlanner.enablePathScope"),
             (
                 json!({"planOnly": true, "force": true, "destroyResourcesOnDeletion": true}),
                 "force destroyResourcesOnDeletion",
@@ -158,5 +176,13 @@ mod tests {
         ] {
             assert_eq!(fields(spec.clone()), expected, "{spec}");
         }
+    }
+
+    #[test]
+    fn a_copy_that_the_branch_planner_made_is_named() {
+        let spec = json!({"interval": "1h", "planOnly": true, "sourceRef": {"kind": "GitRepository", "name": "code"}});
+        let metadata = json!({"name": "app-pr-1", "namespace": "web", "labels": {PLANNER_COPY_LABEL: "true"}});
+        let raw = serde_json::from_value::<kube::api::DynamicObject>(json!({"metadata": metadata, "spec": spec}));
+        assert!(of(&Object::from(raw.unwrap()))[0].text.contains("the branch planner's copy"));
     }
 }

@@ -256,3 +256,13 @@ fn only_a_volume_that_outlives_the_pod_is_lasting() {
     });
     assert_eq!(lasting_folders(&serde_json::from_value(template).unwrap()), ["/claim"]);
 }
+
+#[test]
+fn a_previews_pod_has_its_own_name_and_its_objects_path() {
+    let (own, key) = (blueprint(json!({})), ObjectKey::new("team", "app_pr-0123abcd"));
+    let preview =
+        build(&Blueprint { key: key.clone(), ..own.clone() }, &RunnerDefaults::default(), "furrow:1", &IDENTITY);
+    assert_eq!(preview.metadata.name.as_deref(), Some("app-pr-0123abcd-tf-runner"));
+    assert!(is_valid_name(&IDENTITY.secret_name(&key)) && !is_valid_name(&key.name));
+    assert_eq!(work_dir(&key), work_dir(&own.key));
+}

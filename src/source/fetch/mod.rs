@@ -2,6 +2,7 @@
 //! of JSON, prints an empty line when it has done with the network, and then the result of its [`Errand`].
 
 mod checkout;
+mod merge;
 mod revision;
 mod session;
 mod submodules;
@@ -17,6 +18,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
 use self::checkout::Checkout;
+pub use self::merge::{Merged, Proposal};
 pub use self::revision::Revision;
 use self::session::Session;
 use super::address::Address;
@@ -60,6 +62,8 @@ pub enum Errand {
     Tree { revision: Revision, output: PathBuf },
     /// Answers with the `spec.ref` that means the same.
     Reference(Revision),
+    /// Packs a branch without a merge request and with it, and answers with a [`Merged`] of the two.
+    Merge { proposal: Proposal, outputs: [PathBuf; 2] },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -97,6 +101,9 @@ pub fn main() -> anyhow::Result<()> {
             found.map(|it| write_tree(&it, &request, output).map_err(|error| cannot_pack(&it, error))).transpose()
         }),
         Errand::Reference(revision) => answer(session.and_then(|it| revision.reference(&it)), Ok),
+        Errand::Merge { proposal, outputs } => answer(session.and_then(|it| proposal.fetch(&request, &it)), |merged| {
+            proposal.pack(merged, &request, outputs)
+        }),
     }
 }
 

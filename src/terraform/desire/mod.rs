@@ -40,6 +40,17 @@ pub async fn desire(
     object: &Live<Terraform>,
     ledger: &Ledger,
 ) -> Result<(Desired, Materials), Obstacle> {
+    desire_of(context, object, ledger, None).await
+}
+
+/// `proposed` is code that stands in for the source's. It is never applied, so no dependency, freeze or one-off
+/// request bears on it.
+pub async fn desire_of(
+    context: &Context,
+    object: &Live<Terraform>,
+    ledger: &Ledger,
+    proposed: Option<Checkout>,
+) -> Result<(Desired, Materials), Obstacle> {
     let (key, spec) = (object.key(), object.spec.clone()?);
     if let Some(message) = unsupported_message(&spec.unsupported_fields()) {
         return Err(Problem::stall("UnsupportedField", message).into());
@@ -57,12 +68,16 @@ pub async fn desire(
     let guard = context.memory.policies.guard(&context.client, object).await?;
     let destroy = spec.destroy || object.is_deleting();
     let mut setup = settings::setup(&spec, destroy)?;
-    let can_apply = observe::approval(object).mode.can_apply();
+    let is_real = proposed.is_none();
+    let can_apply = is_real && observe::approval(object).mode.can_apply();
     let one_offs = if can_apply && !destroy { requests::one_offs(object, ledger)? } else { Vec::new() };
 
-    let checkout = context.sources.checkout(&context.client, &key, &spec.source_ref).await?;
+    let checkout = match proposed {
+        Some(checkout) => checkout,
+        None => context.sources.checkout(&context.client, &key, &spec.source_ref).await?,
+    };
     let revision = checkout.artifact.revision.clone();
-    if !object.is_deleting() && !options.breaks_glass {
+    if is_real && !object.is_deleting() && !options.breaks_glass {
         dependencies::check(context, &key, &spec, &revision).await?;
     }
     let mut secrets = read_references(context, &key, &spec, options.breaks_glass, &mut setup).await?;
@@ -111,14 +126,15 @@ async fn read_references(
         let (settings, unlock) = (reader.backend_settings().await?, settings::unlock(key, spec));
         let lasting_folders = context.runs.launcher.lasting_folders(spec.runner_pod_template.as_ref());
         let (block, is_cloud) = (choice.block, spec.cloud.is_some());
-        setup.backend = Some(OwnBackend { block, is_cloud, settings, lock_flags, unlock, lasting_folders });
+        setup.backend =
+            Some(OwnBackend { block, is_cloud, settings, lock_flags, unlock, lasting_folders, is_read_only: false });
     }
     setup.workspace = choice.place.workspace;
     reader.secrets.extend(spec.cloud.iter().filter_map(|cloud| cloud.token.clone()));
     Ok(reader.secrets)
 }
 
-fn find_module(
+pub fn find_module(
     spec: &TerraformSpec,
     checkout: &Checkout,
     environment: &Environment,

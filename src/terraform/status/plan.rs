@@ -10,7 +10,7 @@ use crate::terraform::approval::Mode;
 use crate::terraform::messages::{approval_prompt, describe_changes};
 use crate::terraform::world::World;
 
-const WINDOW_CLOSED: &str = "ApplyWindowClosed";
+pub const WINDOW_CLOSED: &str = "ApplyWindowClosed";
 
 impl Reporter {
     pub(super) fn plan_waits(&mut self, world: &World, plan: &Plan) {

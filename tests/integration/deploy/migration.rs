@@ -70,7 +70,6 @@ fn values_that_cannot_be_honoured_are_all_refused_by_name() {
         "image.repository=registry.test/tofu-controller",
         "runner.image.repository=registry.test/tf-runner",
         "awsPackage.install=true",
-        "branchPlanner.enabled=true",
         "metrics.serviceMonitor.enabled=true",
         "eksSecurityGroupPolicy.create=true",
         "extraEnv.DISABLE_TF_K8S_BACKEND=1",
@@ -167,8 +166,12 @@ fn fluxs_kinds_are_granted_only_when_they_are_used() {
         let role = of_kind(&template(&[IMAGE, "--set", mode]).succeeds(), "ClusterRole").remove(0);
         let rules =
             role["rules"].as_array().unwrap().iter().filter(|it| it["apiGroups"][0] == "source.toolkit.fluxcd.io");
-        rules.flat_map(|rule| rule["resources"].as_array().unwrap().clone()).collect::<Vec<_>>()
+        rules.map(|rule| json!([rule["resources"], rule["verbs"]])).collect::<Vec<_>>()
     };
-    assert_eq!(source_rules("sources=builtin"), ["gitrepositories", "gitrepositories/status"]);
-    assert_eq!(source_rules("sources=flux"), ["gitrepositories", "ocirepositories", "buckets", "externalartifacts"]);
+    let builtin = source_rules("sources=builtin").into_iter().map(|rule| rule[0].clone());
+    assert_eq!(Value::from_iter(builtin), json!([["gitrepositories"], ["gitrepositories/status"]]));
+    let read =
+        json!([["gitrepositories", "ocirepositories", "buckets", "externalartifacts"], ["get", "list", "watch"]]);
+    // To ask for a poll.
+    assert_eq!(source_rules("sources=flux"), [read, json!([["gitrepositories"], ["patch"]])]);
 }

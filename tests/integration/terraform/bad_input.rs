@@ -109,10 +109,11 @@ fn a_failed_apply_keeps_what_it_made_and_is_retried() {
 #[test]
 fn a_field_that_is_not_honoured_stalls_its_object() {
     let stack = Stack::new();
-    stack.create(json!({"approvePlan": "auto", "branchPlanner": {"enablePathScope": true}}));
-    assert_eq!(stack.wait_failed("spec.branchPlanner").reason, "UnsupportedField");
+    let foreign = json!({"apiVersion": "example.com/v1", "kind": "GitRepository", "name": NAME});
+    stack.create(json!({"approvePlan": "auto", "sourceRef": foreign, "branchPlanner": {"enablePathScope": true}}));
+    assert_eq!(stack.wait_failed("spec.sourceRef.apiVersion").reason, "UnsupportedField");
     assert_eq!(condition(&stack.object(), "Stalled").status, "True");
-    stack.edit(json!({"branchPlanner": null, "interval": "soon"}));
+    stack.edit(json!({"sourceRef": {"apiVersion": null}, "interval": "soon"}));
     assert_eq!(stack.wait_failed("spec.interval").reason, "InvalidSpec");
     assert_eq!(stack.runner_pid(), None);
 

@@ -55,7 +55,8 @@ fn a_controller_that_cannot_start_says_why() {
     for (flags, words) in faults {
         let mut command = furrow();
         command.current_dir(dir.path()).env("KUBECONFIG", Cluster::shared().kubeconfig()).arg("controller").args(flags);
-        command.args(["runner", "artifact", "metrics", "health"].map(|name| format!("--{name}-addr=127.0.0.1:0")));
+        command
+            .args(["runner", "artifact", "metrics", "health", "hook"].map(|name| format!("--{name}-addr=127.0.0.1:0")));
         let error = command.fails();
         assert!(error.contains(words), "{flags:?}: {error}");
     }

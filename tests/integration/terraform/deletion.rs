@@ -42,10 +42,11 @@ fn the_resources_are_destroyed_when_asked_even_in_manual_mode() {
 #[test]
 fn an_object_that_never_applied_goes_at_once_and_leaves_nothing() {
     let missing_source = json!({"kind": "GitRepository", "name": "missing"});
+    let foreign_source = json!({"apiVersion": "example.com/v1", "kind": "GitRepository", "name": NAME});
     let specs = [
         (json!({"sourceRef": missing_source}), "ArtifactFailed"),
         (json!({"vars": []}), "TFExecPlanFailed"),
-        (json!({"planOnly": true, "branchPlanner": {"enablePathScope": true}}), "UnsupportedField"),
+        (json!({"planOnly": true, "sourceRef": foreign_source}), "UnsupportedField"),
         (json!({"suspend": true}), "Suspended"),
         (json!({}), "TerraformPlannedWithChanges"),
     ];

@@ -10,7 +10,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
     let dir = scratch();
     let mut command = furrow();
     command.current_dir(dir.path()).env("KUBECONFIG", "absent").arg("controller");
-    command.args(["runner", "artifact", "metrics", "health"].map(|name| format!("--{name}-addr=127.0.0.1:0")));
+    command.args(["runner", "artifact", "metrics", "health", "hook"].map(|name| format!("--{name}-addr=127.0.0.1:0")));
     let error = command.args(flags).envs(variables.map(|name| (name, "1"))).fails();
     for name in flags.iter().chain(&variables) {
         assert!(error.contains(name), "{name}: {error}");

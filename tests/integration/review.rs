@@ -1,0 +1,13 @@
+//! Plans on merge requests, commit statuses and push hooks.
+
+mod bad_forge;
+mod confinement;
+mod forge;
+mod gitea;
+mod hooks;
+mod lifecycle;
+mod mock;
+mod operator;
+mod plans;
+mod project;
+mod runners;
