@@ -59,6 +59,7 @@ impl PodLauncher {
     ) -> Result<(), Problem> {
         let key = &blueprint.key;
         pod_spec::check(&blueprint.template.spec)?;
+        pod_spec::check_apart(&blueprint.key, &blueprint.template.spec)?;
         let (id, config) = shared.endpoint.enrol(key, pod_spec::work_dir(key));
         let identity = Identity { id: &id, fingerprint };
         let pod = pod_spec::build(blueprint, &shared.defaults, &self.image, &identity);

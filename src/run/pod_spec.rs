@@ -26,6 +26,7 @@ pub const FINGERPRINT_ANNOTATION: &str = "furrow.dev/runner-fingerprint";
 
 const USER: i64 = 65532;
 const HOME: &str = "/home/runner";
+const TEMP_VOLUME: &str = "temp";
 const BINARY_VOLUME: &str = "furrow-bin";
 const BINARY_FOLDER: &str = "/furrow/bin";
 const CONFIG_VOLUME: &str = "furrow-config";
@@ -80,6 +81,24 @@ pub fn check(template: &RunnerPodSpec) -> Result<(), Problem> {
         None => return Ok(()),
     };
     Err(Problem::retry(RUNNER_FAILED, format!("spec.runnerPodTemplate uses {taken}, which furrow needs for itself")))
+}
+
+/// Refuses a preview that would share its working folder with the object's own runner. It would empty that under an
+/// apply, and leave unmerged code there to be applied.
+pub fn check_apart(key: &ObjectKey, template: &RunnerPodSpec) -> Result<(), Problem> {
+    if !key.name.contains(KEY_SEPARATOR) {
+        return Ok(());
+    }
+    let (mut template, folder) = (template.clone(), work_dir(key));
+    // A template's volume of this name takes the place of furrow's.
+    template.volume_mounts.push(mount(TEMP_VOLUME, "/tmp", false));
+    match lasting_folders(&template).iter().find(|path| folder.starts_with(path)) {
+        None => Ok(()),
+        Some(path) => Err(Problem::stall(
+            "InvalidSpec",
+            format!("spec.runnerPodTemplate has a lasting volume at {path}, where the object's own runs work too"),
+        )),
+    }
 }
 
 pub fn build(blueprint: &Blueprint, defaults: &RunnerDefaults, own_image: &str, identity: &Identity) -> Pod {
@@ -160,7 +179,7 @@ fn main_container(blueprint: &Blueprint, defaults: &RunnerDefaults, own_image: &
     let template = &blueprint.template.spec;
     let image = template.image.as_deref().filter(|image| !image.is_empty()).unwrap_or(own_image);
     let mut mounts = vec![
-        mount("temp", "/tmp", false),
+        mount(TEMP_VOLUME, "/tmp", false),
         mount("home", HOME, false),
         mount(BINARY_VOLUME, BINARY_FOLDER, true),
         mount(CONFIG_VOLUME, CONFIG_FOLDER, true),
@@ -210,7 +229,7 @@ fn volumes(config_secret: String, added: &[Volume]) -> Vec<Volume> {
     };
     let secret = Some(SecretVolumeSource { secret_name: Some(config_secret), ..Default::default() });
     let config = Volume { name: CONFIG_VOLUME.into(), secret, ..Default::default() };
-    let own = [scratch("temp"), scratch("home"), scratch(BINARY_VOLUME), config];
+    let own = [scratch(TEMP_VOLUME), scratch("home"), scratch(BINARY_VOLUME), config];
     own.into_iter().filter(|own| added.iter().all(|added| added.name != own.name)).chain(added.to_vec()).collect()
 }
 

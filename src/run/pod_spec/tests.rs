@@ -266,3 +266,18 @@ fn a_previews_pod_has_its_own_name_and_its_objects_path() {
     assert!(is_valid_name(&IDENTITY.secret_name(&key)) && !is_valid_name(&key.name));
     assert_eq!(work_dir(&key), work_dir(&own.key));
 }
+
+#[test]
+fn a_preview_is_refused_a_working_folder_that_outlives_it() {
+    let is_allowed = |object: &str, volume: &str, path: &str| {
+        let template = json!({
+            "volumes": [{"name": volume, "persistentVolumeClaim": {"claimName": "shared"}}],
+            "volumeMounts": [{"name": "mine", "mountPath": path}],
+        });
+        check_apart(&ObjectKey::new("team", object), &from_value(template).unwrap()).is_ok()
+    };
+    for (volume, path) in [("mine", "/tmp"), ("mine", "/tmp/team-app/"), ("temp", "/data")] {
+        assert!(!is_allowed("app_pr-0123abcd", volume, path) && is_allowed("app", volume, path), "{volume} {path}");
+    }
+    assert!(is_allowed("app_pr-0123abcd", "mine", "/tmp/cache") && is_allowed("app_pr-0123abcd", "mine", "/data"));
+}
