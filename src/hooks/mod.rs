@@ -19,6 +19,7 @@ use futures::StreamExt;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, ResourceExt};
 use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use self::nudge::Nudges;
 use self::proof::Proof;
@@ -42,6 +43,7 @@ const UNSIGNED: Answer = (
     "the hook is not signed with the `token` of a Secret of this name that is labelled furrow.dev/hook=true\n",
 );
 const TOO_LARGE: Answer = (StatusCode::PAYLOAD_TOO_LARGE, "the body is over 3 MiB\n");
+const TOO_SLOW: Answer = (StatusCode::REQUEST_TIMEOUT, "the body came too slowly\n");
 const BUSY: Answer = (StatusCode::SERVICE_UNAVAILABLE, "the hook can't be checked now: try again\n");
 
 struct Hooks {
@@ -61,29 +63,32 @@ async fn receive(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Answer, Answer> {
-    let _turn = tokio::time::timeout(READING_TIME, hooks.turns.acquire()).await.map_err(|_| BUSY)?;
-    let body = tokio::time::timeout(READING_TIME, read(body)).await;
-    let body = body.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body came too slowly\n"))??;
-    let proof = Proof::of(&headers).ok_or(UNSIGNED)?;
+    let Some(proof) = Proof::of(&headers) else {
+        // It needs no memory, and so takes no turn from a real hook.
+        return read(body, |_| {}).await.and(Err(UNSIGNED));
+    };
+    let _turn = timeout(READING_TIME, hooks.turns.acquire()).await.map_err(|_| BUSY)?;
+    let mut bytes = Vec::new();
+    read(body, |chunk| bytes.extend_from_slice(chunk)).await?;
     let token = hooks.token(&namespace, &name).await?;
-    let payload = proof.open(&token, &body).ok_or(UNSIGNED)?;
+    let payload = proof.open(&token, &bytes).ok_or(UNSIGNED)?;
     let push = Push::parse(&payload).ok_or((StatusCode::BAD_REQUEST, "the body is not a forge's JSON\n"))?;
     hooks.nudges.add(namespace, push);
     Ok((StatusCode::ACCEPTED, "accepted\n"))
 }
 
-async fn read(body: Body) -> Result<Vec<u8>, Answer> {
-    let (mut chunks, mut bytes, mut size) = (body.into_data_stream(), Vec::new(), 0);
+async fn read(body: Body, mut keep: impl FnMut(&[u8])) -> Result<(), Answer> {
+    let (mut chunks, mut size, deadline) = (body.into_data_stream(), 0, Instant::now() + READING_TIME);
     while size <= MOST_READ
-        && let Some(chunk) = chunks.next().await
+        && let Some(chunk) = timeout_at(deadline, chunks.next()).await.map_err(|_| TOO_SLOW)?
     {
         let chunk = chunk.map_err(|_| (StatusCode::BAD_REQUEST, "the body was cut short\n"))?;
         size += chunk.len();
         if size <= LARGEST_BODY {
-            bytes.extend_from_slice(&chunk);
+            keep(&chunk);
         }
     }
-    if size > LARGEST_BODY { Err(TOO_LARGE) } else { Ok(bytes) }
+    if size > LARGEST_BODY { Err(TOO_LARGE) } else { Ok(()) }
 }
 
 impl Hooks {
