@@ -160,7 +160,10 @@ impl Namespace {
     pub fn reconcile(&self, kind: &str, name: &str) -> Value {
         let token = self.request_reconcile(kind, name);
         self.wait_for(kind, name, "handle a reconcile request", |object| {
-            object["status"]["lastHandledReconcileAt"] == token
+            // A hook's later request may have taken this one's place.
+            let (handled, annotations) =
+                (&object["status"]["lastHandledReconcileAt"], &object["metadata"]["annotations"]);
+            *handled == token || (handled.is_string() && *handled == annotations["reconcile.fluxcd.io/requestedAt"])
         })
     }
 
