@@ -11,6 +11,10 @@ use crate::protocol::TimeLimit;
 /// For a runner that has kept its time limit to get its report through.
 const REPORTING_TIME: Duration = Duration::from_secs(60);
 
+pub fn time_to_report(limit: TimeLimit) -> Duration {
+    limit.work.saturating_add(limit.grace).saturating_add(REPORTING_TIME)
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Upkeep {
     Leave,
@@ -126,8 +130,7 @@ impl<T> Situation<'_, T> {
     }
 
     fn has_overrun(&self, run: &Run<T>) -> bool {
-        let allowed = |limit: TimeLimit| limit.work.saturating_add(limit.grace).saturating_add(REPORTING_TIME);
-        self.time_limit.is_some_and(|limit| self.has_passed(run.since, allowed(limit)))
+        self.time_limit.is_some_and(|limit| self.has_passed(run.since, time_to_report(limit)))
     }
 
     fn is_overdue(&self, run: &Run<T>) -> bool {

@@ -20,6 +20,9 @@ const CHOICES: [&str; 2] = [".terraform/terraform.tfstate", ".terraform/environm
 /// Where the CLI leaves a state that its backend refused.
 pub const ERRORED_STATE: &str = "errored.tfstate";
 
+const KEEPS_PLANS: &str =
+    "a merge request is not planned on a `cloud` or `remote` backend, which would keep a plan to apply";
+
 /// The file that holds the job's state, when there is no backend of the object's own.
 pub fn state_file(setup: &Setup) -> String {
     match setup.workspace.as_str() {
@@ -39,6 +42,8 @@ pub fn furnish(module: &Module, job: &Job) -> io::Result<()> {
     remove(&module.0.join("terraform.tfstate"))?;
     remove(&module.0.join(ERRORED_STATE))?;
     let block = match &job.setup.backend {
+        // Before `init`, which may make the workspace.
+        Some(own) if own.is_read_only && own.is_cloud => return Err(io::Error::other(KEEPS_PLANS)),
         Some(own) => own.block.clone(),
         None => {
             let state = state_file(&job.setup);
@@ -84,8 +89,9 @@ pub fn check_choice(module: &Module, setup: &Setup) -> io::Result<()> {
         None => {
             format!("an override file sets a backend in place of furrow's: rename it to sort before {OVERRIDE_FILE}")
         }
-        Some(own) if own.is_read_only && matches!(kind, "cloud" | "remote") => {
-            "a merge request is not planned on a `cloud` or `remote` backend, which would keep a plan to apply".into()
+        Some(own) if own.is_read_only && matches!(kind, "cloud" | "remote") => KEEPS_PLANS.into(),
+        Some(own) if own.is_read_only && kind == "consul" && setup.workspace != DEFAULT_WORKSPACE => {
+            "a merge request is not planned on a named workspace in Consul, which is locked to be read".into()
         }
         Some(own) if kind != "local" || location.as_str().is_some_and(|it| lasts(own, it.as_ref())) => return Ok(()),
         Some(_) => "the state would be lost with the runner: use another backend, or a path on a lasting volume".into(),
@@ -103,11 +109,11 @@ mod tests {
         fs::create_dir(folder.path().join(".terraform")).unwrap();
         let allows = |kind: &str, is_read_only| {
             fs::write(folder.path().join(CHOICES[0]), format!(r#"{{"backend": {{"type": "{kind}"}}}}"#)).unwrap();
-            let setup =
-                Setup { backend: Some(OwnBackend { is_read_only, ..OwnBackend::default() }), ..Setup::default() };
+            let backend = Some(OwnBackend { is_read_only, ..OwnBackend::default() });
+            let setup = Setup { backend, workspace: "named".into(), ..Setup::default() };
             check_choice(&Module(folder.path().into()), &setup).is_ok()
         };
-        assert_eq!(["cloud", "remote", "s3"].map(|kind| allows(kind, true)), [false, false, true]);
+        assert_eq!(["cloud", "remote", "consul", "s3"].map(|kind| allows(kind, true)), [false, false, false, true]);
         assert!(allows("cloud", false));
     }
 }

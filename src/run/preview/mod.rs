@@ -17,6 +17,7 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::Instant;
 
 use self::line::Line;
+use super::upkeep::time_to_report;
 use super::uploads::Uploads;
 use super::{Blueprint, Endpoint, Health, Launcher, RUNNER_FAILED, Shared, problem_of};
 use crate::conditions::Problem;
@@ -30,7 +31,6 @@ pub(super) const KEY_SEPARATOR: char = '_';
 /// Leaves room in a file's name for the rest of the key.
 const LONGEST_OBJECT: usize = 220;
 const LOOK_EVERY: Duration = Duration::from_secs(2);
-const REPORTING_TIME: Duration = Duration::from_secs(60);
 /// It has no state to save.
 const GRACE_SECONDS: i64 = 5;
 const LOOKS_AT_A_LEAVER: usize = 30;
@@ -113,7 +113,7 @@ impl Previews {
     /// Says why no report will come, if none will.
     async fn check(&self, key: &ObjectKey, seat: &Seat, launched_at: Instant) -> Result<(), Problem> {
         let failed = |message: String| Err(Problem::retry(RUNNER_FAILED, message));
-        let allowed = seat.job.time_limit.map(|it| it.work.saturating_add(it.grace).saturating_add(REPORTING_TIME));
+        let allowed = seat.job.time_limit.map(time_to_report);
         let is_overdue = match seat.taken_at.get() {
             Some(taken_at) => allowed.is_some_and(|allowed| taken_at.elapsed() > allowed),
             None => launched_at.elapsed() > self.creation_timeout,
