@@ -46,6 +46,10 @@ impl Branch {
         {
             // A forced push may have taken it off the branch, which must not fail every round.
             if let Err(problem) = scene.forge.set_check(&earlier, scene.branch, &name, &passed_on).await {
+                if !scene.forge.pause().is_zero() {
+                    self.overtaken.push(earlier);
+                    return Err(problem);
+                }
                 tracing::warn!(planner = %scene.duty.key, commit = earlier, "{problem}");
             }
         }

@@ -117,6 +117,9 @@ impl Roster {
     fn hire(&self, charge: &Charge) -> Arc<Notify> {
         self.first_hired.notify_one();
         let start = || {
+            if let Charge::Upstream(entry) = charge {
+                tracing::info!(source = %entry.source, "planning merge requests, as tofu-controller's branch planner was set to");
+            }
             let (bell, is_expectant, mut task) =
                 (Arc::<Notify>::default(), Arc::<AtomicBool>::default(), JoinSet::new());
             let work = work(self.context.clone(), charge.clone(), bell.clone(), is_expectant.clone());

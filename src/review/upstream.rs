@@ -27,7 +27,7 @@ const PUBLIC_APIS: [&str; 2] = ["https://api.github.com/", "https://gitlab.com/a
 /// One source's share of the ConfigMap.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
-    source: ObjectKey,
+    pub source: ObjectKey,
     settings: Settings,
 }
 

@@ -112,10 +112,7 @@ impl Case {
             return self.keep_planned(scene, &request, has_plans).await.map(|()| Course::GoesOn);
         }
         self.work = None;
-        if let Some(posted) = self.record.posted.clone().filter(|posted| posted.check.light == Light::Pending) {
-            let check = Check::new(Light::Failure, "The request ended before it was planned");
-            self.post(scene, Posted { check, ..posted }).await?;
-        }
+        self.give_up(scene, "The request ended before it was planned").await?;
         let Some(review) = &self.record.review else { return Ok(Course::IsOver) };
         match request.state {
             State::Merged(commit) if is_ours => {
@@ -146,6 +143,14 @@ impl Case {
         let lead = comment::merged(merge, &rows, is_over);
         self.thread.set_lead(scene, *number, &lead).await?;
         Ok(if is_over { Course::IsOver } else { Course::GoesOn })
+    }
+
+    /// Ends a status that would otherwise stay pending.
+    async fn give_up(&mut self, scene: &Scene<'_>, why: &str) -> Result<(), Problem> {
+        match self.record.posted.clone().filter(|posted| posted.check.light == Light::Pending) {
+            Some(posted) => self.post(scene, Posted { check: Check::new(Light::Failure, why), ..posted }).await,
+            None => Ok(()),
+        }
     }
 
     async fn post(&mut self, scene: &Scene<'_>, wanted: Posted) -> Result<(), Problem> {

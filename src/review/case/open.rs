@@ -59,7 +59,9 @@ impl Case {
             self.work = Some(Work { basis: basis.clone(), tips, planning });
         }
 
+        let unpublished = self.work.as_ref().and_then(|work| work.planning.outcome()).filter(|_| published.is_err());
         let check = match &self.record.review {
+            _ if let Some(outcome) = unpublished => comment::verdict(outcome),
             Some(review) if review.basis.commit == basis.commit && review.basis.asked == basis.asked => {
                 review.check.clone()
             }
@@ -67,6 +69,10 @@ impl Case {
         };
         let reference =
             if request.is_fork { scene.duty.site.reference_of(request.number) } else { request.branch.clone() };
+        if self.record.posted.as_ref().is_some_and(|posted| posted.commit != basis.commit) {
+            // A forced push may have taken that commit away.
+            let _ = self.give_up(scene, "A later commit came before this one was planned").await;
+        }
         let posted = self.post(scene, Posted { commit: basis.commit, reference, check }).await;
         published.and(posted).and(heard)
     }
@@ -74,6 +80,14 @@ impl Case {
     async fn publish(&mut self, scene: &Scene<'_>) -> Result<(), Problem> {
         let Some(work) = &self.work else { return Ok(()) };
         let Some(outcome) = work.planning.outcome() else { return Ok(()) };
+        if let Some(earlier) = self.record.review.as_mut().filter(|it| outlasts(it, &work.basis, outcome)) {
+            earlier.tips.extend(work.tips.iter().cloned());
+            for reviewed in &mut earlier.objects {
+                scene.objects.get(&reviewed.object).into_iter().for_each(|it| reviewed.stamp.clone_from(&it.stamp));
+            }
+            (earlier.retry_at, self.work) = (Some(Timestamp::now() + RETRY_AFTER), None);
+            return Ok(());
+        }
         let room = comment::room_for_plans(scene.duty.site.longest_comment());
         let plans =
             comment::plans(&work.basis.commit, outcome, |object| scene.duty.name_of(object), room, Timestamp::now());
@@ -83,6 +97,13 @@ impl Case {
         self.work = None;
         Ok(())
     }
+}
+
+/// No plans at all are what a failed fetch gives, and a merge that the forge doesn't show yet. So that has to come twice
+/// to replace the plans that people have read.
+fn outlasts(earlier: &Review, basis: &Basis, outcome: &Outcome) -> bool {
+    let is_blank = outcome.as_ref().map_or_else(may_pass, |plans| plans.objects.is_empty());
+    is_blank && earlier.basis == *basis && !earlier.objects.is_empty() && earlier.retry_at.is_none()
 }
 
 fn holds(review: &Review, scene: &Scene, basis: &Basis, tips: &BTreeSet<String>) -> bool {

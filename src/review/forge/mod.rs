@@ -67,7 +67,7 @@ impl Forge {
         const ATTEMPT: &str = "find the token's account";
         let ask = async {
             let reply = self.api.get(self.site().url(&["user"])).await?;
-            if self.kind() == ForgeType::GitHub && reply.status == StatusCode::FORBIDDEN {
+            if reply.status == StatusCode::FORBIDDEN && reply.says("not accessible by integration") {
                 return Ok(Account::App);
             }
             reply.json(ATTEMPT)?["id"].as_u64().map(Account::User).ok_or_else(|| foreign(ATTEMPT))

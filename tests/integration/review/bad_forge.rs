@@ -156,3 +156,21 @@ fn each_mistake_shows_on_the_planner_until_it_is_mended() {
     ns.patch(SOURCE, NAME, json!({"spec": {"ref": {"tag": "v1"}}}));
     show("follows no branch");
 }
+
+#[test]
+fn a_passing_refusal_makes_no_second_comment_and_a_refused_comment_keeps_no_status_back() {
+    let github = Mock::start(Kind::GitHub);
+    let project = Project::new(Cluster::shared(), &github);
+    project.add_object(NAME, json!({}));
+    project.wait_edition("1");
+    let (head, number) = (github.push("change", &[("app/edition", "2")]), github.open("change"));
+    github.data().fault = fault("/user", 403, &[]);
+    project.add_planner(json!({}));
+    project.wait_status(&head, "plan", "success");
+    assert_eq!(project.own_comments(number), []);
+
+    github.data().fault = None;
+    let id = project.wait_comment(number, &[r#""1" -> "2""#]).id;
+    github.push("change", &[("app/edition", "3")]);
+    assert_eq!(project.wait_comment(number, &[r#""1" -> "3""#]).id, id);
+}

@@ -176,3 +176,23 @@ fn a_one_off_request_stays_out_of_the_plan_and_a_last_commit_that_was_not_planne
     let words = ["merged before it was planned", "1 changed, 0 destroyed | **Differs", r#""1" -> "2""#];
     project.wait_comment(number, &words);
 }
+
+#[test]
+fn reviewed_plans_outlast_a_merge_that_the_forge_shows_late() {
+    let gitlab = Mock::start(Kind::GitLab);
+    let project = Project::new(Cluster::shared(), &gitlab);
+    project.add_object(NAME, json!({}));
+    project.wait_edition("1");
+    gitlab.push("change", &[("app/edition", "2")]);
+    let number = gitlab.open("change");
+    project.add_planner(json!({}));
+    let reviewed = project.wait_comment(number, &[r#""1" -> "2""#]);
+
+    project.land(&[("app/edition", "2")]);
+    wait_until("the plan on the new base", || {
+        project.records().iter().any(|it| it["data"]["record"].as_str().unwrap().contains(r#""retryAt":""#))
+    });
+    assert_eq!(project.own_comments(number), [reviewed]);
+    gitlab.merge(number);
+    project.wait_comment(number, &["1 changed, 0 destroyed | Same as reviewed", r#""1" -> "2""#]);
+}
