@@ -71,7 +71,10 @@ async fn receive(
     let mut bytes = Vec::new();
     read(body, |chunk| bytes.extend_from_slice(chunk)).await?;
     let token = hooks.token(&namespace, &name).await?;
-    let payload = proof.open(&token, &bytes).ok_or(UNSIGNED)?;
+    let Some(payload) = proof.open(&token, &bytes) else {
+        tracing::warn!(namespace, name, "a hook is not signed with this Secret's token");
+        return Err(UNSIGNED);
+    };
     let push = Push::parse(&payload).ok_or((StatusCode::BAD_REQUEST, "the body is not a forge's JSON\n"))?;
     hooks.nudges.add(namespace, push);
     Ok((StatusCode::ACCEPTED, "accepted\n"))

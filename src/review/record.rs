@@ -168,18 +168,18 @@ impl Records {
         Record { format: FORMAT, scope: self.scope.clone(), number, ..Record::default() }
     }
 
-    /// Deletes those that are of another repository, or can't be read.
-    pub async fn load(&self) -> Result<Vec<Record>, Problem> {
+    /// With the names of those that are of another repository, or can't be read.
+    pub async fn load(&self) -> Result<(Vec<Record>, Vec<String>), Problem> {
         let listed = self.api.list(&ListParams::default().labels(&format!("{LABEL}={}", self.planner))).await;
-        let mut records = Vec::new();
+        let (mut records, mut strays) = (Vec::new(), Vec::new());
         for stored in listed.map_err(|error| api_error::problem(FAILED, "list the records of requests", &error))? {
             let record = stored.data.as_ref().and_then(|data| Record::decode(data.get(KEY)?));
             match record.filter(|record| record.scope == self.scope) {
                 Some(record) => records.push(record),
-                None => self.delete_named(&stored.name_any()).await?,
+                None => strays.push(stored.name_any()),
             }
         }
-        Ok(records)
+        Ok((records, strays))
     }
 
     pub async fn save(&self, record: &Record) -> Result<(), Problem> {
@@ -200,7 +200,7 @@ impl Records {
         self.delete_named(&self.name(number)).await
     }
 
-    async fn delete_named(&self, name: &str) -> Result<(), Problem> {
+    pub async fn delete_named(&self, name: &str) -> Result<(), Problem> {
         let deleted = api_error::found(self.api.delete(name, &Default::default()).await);
         deleted.map(drop).map_err(|error| api_error::problem(FAILED, &format!("delete ConfigMap {name:?}"), &error))
     }

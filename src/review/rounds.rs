@@ -42,6 +42,8 @@ pub struct Rounds {
 /// All that is about one repository.
 struct Docket {
     records: Records,
+    /// Records of another repository. They stay until this one has answered, since its address may be a slip.
+    strays: Vec<String>,
     pages: Pages<Request>,
     cases: BTreeMap<u64, Case>,
     branch: Branch,
@@ -179,13 +181,18 @@ impl Rounds {
 
 impl Docket {
     async fn open(records: Records) -> Result<Self, Problem> {
-        let cases = records.load().await?.into_iter().map(|record| (record.number, Case::recall(record))).collect();
-        Ok(Self { records, pages: Pages::default(), cases, branch: Branch::default() })
+        let (own, strays) = records.load().await?;
+        let cases = own.into_iter().map(|record| (record.number, Case::recall(record))).collect();
+        Ok(Self { records, strays, pages: Pages::default(), cases, branch: Branch::default() })
     }
 
     /// Changes nothing unless the whole list was read.
     async fn list(&mut self, forge: &Forge, branch: &str) -> Result<(), Problem> {
         let open = forge.open_requests(&mut self.pages).await?;
+        while let Some(stray) = self.strays.last() {
+            self.records.delete_named(stray).await?;
+            self.strays.pop();
+        }
         self.cases.values_mut().for_each(Case::doubt);
         for request in open.into_iter().filter(|request| request.target == branch) {
             let number = request.number;

@@ -70,6 +70,9 @@ pub fn merged(merge: &Merge, fates: &[(String, &Fate)], is_last: bool) -> String
         let rows: Vec<String> = fates.iter().map(row).collect();
         lead += &format!("\n\n{}", table("| Object | Outcome | Plan |\n| --- | --- | --- |", &rows, ROOM_FOR_FATES).0);
     }
+    if fates.iter().any(|(_, fate)| matches!(fate, Fate::Failed(_) | Fate::AwaitsApproval(_))) {
+        lead += "\n\n`furrow approve NAME` shows a waiting plan and asks. `furrow describe NAME` has the whole of an error.";
+    }
     if is_last && !fates.iter().all(|(_, fate)| fate.is_final()) {
         lead += "\n\nThis is no longer kept up to date.";
     }

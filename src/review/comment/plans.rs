@@ -25,7 +25,9 @@ pub fn plans(
     room: usize,
     now: Timestamp,
 ) -> String {
-    let foot = format!("\n\n<sub>Planned by furrow at {now:.0}. Comment `!replan` to plan again.</sub>");
+    let foot = format!(
+        "\n\n<sub>Planned by furrow at {now:.0}. While the request is open, comment `!replan` to plan again.</sub>"
+    );
     let plans = match outcome {
         Ok(plans) => plans,
         Err(problem) => {
@@ -34,7 +36,7 @@ pub fn plans(
             return format!("{title}{why}{foot}");
         }
     };
-    let title = format!("### Plan for `{commit:.7}`, merged into `{:.7}`\n\n", plans.onto);
+    let title = format!("### Plan for `{commit:.7}` on top of `{:.7}`\n\n", plans.onto);
     if plans.objects.is_empty() {
         return format!("{title}{NO_OBJECT}.{foot}");
     }
@@ -58,7 +60,10 @@ pub fn plans(
 pub fn verdict(outcome: &Outcome) -> Check {
     let objects = match outcome {
         Ok(plans) => &plans.objects,
-        Err(problem) => return Check::new(Light::Failure, format!("Not planned: {}", problem.reason)),
+        Err(problem) => {
+            let why = problem.message.lines().next().unwrap_or_default();
+            return Check::new(Light::Failure, format!("Not planned: {why}"));
+        }
     };
     let failed: Vec<_> = objects.iter().filter(|it| fails(&it.finding)).map(|it| &it.object.name).collect();
     let [add, change, destroy] =

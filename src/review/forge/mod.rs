@@ -78,7 +78,8 @@ impl Forge {
     pub async fn open_requests(&self, known: &mut Pages<Request>) -> Result<Vec<Request>, Problem> {
         let (kind, mut url) = (self.kind(), self.site().in_repository(&[self.requests()]));
         url.set_query(Some(if kind == ForgeType::GitLab { "state=opened" } else { "state=open" }));
-        self.api.list(url, known, "list the open requests", |json| Request::read(kind, json)).await
+        let attempt = format!("list the open requests at {}", url.path());
+        self.api.list(url, known, &attempt, |json| Request::read(kind, json)).await
     }
 
     /// `None` if it was deleted.

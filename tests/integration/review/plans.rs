@@ -47,7 +47,7 @@ fn of_three_objects_the_two_that_share_an_edited_module_are_planned() {
 
     // What the base has gained since is not the request's change, and what now shares the module is.
     let base = project.land(&[("app/edition", "2"), ("two/main.tf", &user(3))]);
-    let body = project.wait_comment(number, &[&format!("merged into `{base:.7}`"), "| `two` | 3 | 0 | **3** |"]).body;
+    let body = project.wait_comment(number, &[&format!("on top of `{base:.7}`"), "| `two` | 3 | 0 | **3** |"]).body;
     assert_eq!(rows(&body).len(), 2, "{body}");
 
     project.ns.patch(PLANNER, NAME, json!({"spec": {"selector": {"matchLabels": {"tier": "data"}}}}));
@@ -85,7 +85,10 @@ resource "terraform_data" "b" { input = [for n in range(1000) : "${n} ${sha512(n
 
     let landed = project.land(&[("app/more.tf", "resource {{")]);
     project.wait_comment(number, &["could not be planned", "conflicts with main in app/more.tf"]);
-    assert_eq!(project.wait_status(&head, "plan", "fail"), "Not planned: MergeConflict");
+    assert_eq!(
+        project.wait_status(&head, "plan", "fail"),
+        "Not planned: the request conflicts with main in app/more.tf"
+    );
     assert_eq!(project.wait_status(&landed, "apply", "fail"), "Failed: app");
 }
 
@@ -118,6 +121,13 @@ fn after_the_merge_it_says_that_a_plan_waits_and_differs_from_the_one_reviewed()
     let plan = project.ns.get(TERRAFORM, NAME)["status"]["plan"]["pending"].as_str().unwrap().to_owned();
     assert!(body.contains(&plan), "{body}");
     assert_eq!(project.wait_status(&tip, "apply", "pending"), "Waiting for approval: app");
+
+    let address = |url: &str| project.ns.patch(PLANNER, NAME, json!({"spec": {"apiURL": url}}));
+    address(&github.url().replace("repo.git", "api/v9"));
+    project.ns.wait_failed(PLANNER, NAME, "/api/v9/repos/team/infra/pulls");
+    assert_eq!(project.records().len(), 1);
+    address(github.settings()["apiURL"].as_str().unwrap());
+    project.ns.wait_ready(PLANNER, NAME);
 
     // The commit that approves it overtakes the one that waited.
     let approval = project.land(&[("README.md", "Approved")]);
