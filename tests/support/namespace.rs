@@ -64,6 +64,10 @@ impl Namespace {
         self
     }
 
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -12,9 +12,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{
-    Cluster, Condition, Namespace, Repo, Run, condition, eventually, is_ready, scratch, tofu, wait_until,
-};
+use crate::support::{Cluster, Condition, Namespace, Repo, Run, condition, eventually_within, is_ready, scratch, tofu};
 
 pub const KIND: &str = "Terraform";
 pub const NAME: &str = "app";
@@ -222,7 +220,7 @@ impl<'a> Stack<'a> {
         let before = self.creations();
         fs::write(self.file("gate"), "").unwrap();
         cause();
-        wait_until("the apply to begin", || self.creations() > before);
+        eventually_within(self.ns.timeout(), "the apply to begin", || (self.creations() > before).then_some(()));
     }
 
     pub fn release_apply(&self) {
@@ -275,7 +273,7 @@ impl<'a> Stack<'a> {
     /// Waits until the newest stored run has `outcome` and none is live, and gives them all.
     #[track_caller]
     pub fn wait_run(&self, outcome: &str) -> Vec<Value> {
-        eventually(&format!("a run that is {outcome}"), || {
+        eventually_within(self.ns.timeout(), &format!("a run that is {outcome}"), || {
             self.ns.try_get("Secret", RUNS)?;
             let runs: Vec<Value> = serde_json::from_slice(&gunzip(&self.ns.secret_bytes(RUNS)["v1.runs"])).unwrap();
             (runs[0]["outcome"] == outcome && self.ns.try_get("Secret", LIVE_RUN).is_none()).then_some(runs)
