@@ -44,6 +44,11 @@ pub fn router(runs: Arc<Runs>, providers: Arc<Cache>) -> Router {
         .with_state(runs)
 }
 
+/// The id of the runner whose credential a request has.
+pub(super) fn runner_in(headers: &HeaderMap) -> Option<String> {
+    headers.get(AUTHORIZATION)?.to_str().ok()?.strip_prefix("Bearer ").map(runner_id)
+}
+
 enum Refusal {
     Dismissed,
     RunOver,
@@ -88,12 +93,10 @@ impl FromRequestParts<Arc<Runs>> for Caller {
     async fn from_request_parts(parts: &mut Parts, runs: &Arc<Runs>) -> Result<Self, Refusal> {
         let Path(Address { namespace, name, run }) =
             Path::from_request_parts(parts, runs).await.map_err(|_| Refusal::Dismissed)?;
-        let credential =
-            parts.headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok()?.strip_prefix("Bearer "));
-        let credential =
-            credential.filter(|_| is_valid_name(&namespace) && is_valid_name(&name)).ok_or(Refusal::Dismissed)?;
+        let runner = runner_in(&parts.headers).filter(|_| is_valid_name(&namespace) && is_valid_name(&name));
+        let runner = runner.ok_or(Refusal::Dismissed)?;
         let key = ObjectKey { namespace, name };
-        let caller = Self { runs: runs.clone(), key, runner: runner_id(credential), run: run.unwrap_or_default() };
+        let caller = Self { runs: runs.clone(), key, runner, run: run.unwrap_or_default() };
         if caller.is_current_runner().await? || caller.has_recorded_apply(&caller.open_store().await?.1) {
             return Ok(caller);
         }

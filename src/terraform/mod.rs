@@ -14,6 +14,7 @@ mod freezes;
 mod holds;
 mod in_use;
 mod interests;
+mod job;
 mod judging;
 mod mark;
 mod messages;

@@ -14,14 +14,11 @@ use super::world::Desired;
 use super::{Context, approver};
 use crate::api::{REPLAN_ANNOTATION, Terraform};
 use crate::conditions::{self, Problem, READY};
-use crate::digest;
 use crate::live::Live;
 use crate::object_key::ObjectKey;
-use crate::protocol::{Blob, Job, PlanFiles, PlanTask, Task, WaitingPlan};
-use crate::run::{Approved, Blueprint, Consent, Order, Priority, Purpose};
-use crate::store::{Basis, Ledger, Plan, StateFile, Store};
-
-const RUN_ID_DIGITS: usize = 16;
+use crate::protocol::{Job, PlanFiles, PlanTask, Task, WaitingPlan};
+use crate::run::{Approved, Consent, Order, Priority, Purpose};
+use crate::store::{Basis, Ledger, Plan, Store};
 
 /// What every order is made from.
 struct Draft<'a> {
@@ -130,42 +127,13 @@ impl<'a> Draft<'a> {
         purpose: Purpose,
         priority: Priority,
     ) -> Result<Order, Problem> {
-        let Materials { spec, checkout, module, setup, environment, secrets, service_account, time_limits, .. } =
-            self.materials;
-        let artifact = File::open(&checkout.file)
+        let artifact = File::open(&self.materials.checkout.file)
             .map_err(|error| Problem::retry(ARTIFACT_FAILED, format!("can't open the artifact: {error}")))?;
-        let mut setup = setup.clone();
-        if self.seen.world.approval.mode == Mode::Disabled {
-            // They judge plans that could be applied.
-            setup.webhooks.clear();
-        }
         let job = Job {
-            run: digest::random_token()[..RUN_ID_DIGITS].to_owned(),
-            revision: self.desired.revision.clone(),
-            artifact_digest: checkout.artifact.digest.clone(),
-            path: module.folder.clone(),
-            inputs: self.basis.inputs.clone(),
-            setup,
-            state: Blob(StateFile::seed(&self.ledger)),
             provider_lock,
-            secrets: secrets.iter().cloned().collect(),
-            secret_variables: environment.secret_variables.iter().cloned().collect(),
-            time_limit: match task {
-                Task::Plan(_) => time_limits.plan,
-                Task::Apply { .. } => time_limits.apply,
-                Task::BreakGlass => None,
-            },
-            is_watched: true,
-            task,
+            ..self.materials.job(self.desired, self.seen.world.approval.mode, &self.ledger, task)
         };
-        let blueprint = Blueprint {
-            key: self.key.clone(),
-            template: spec.runner_pod_template.clone().unwrap_or_default(),
-            environment: environment.clone(),
-            service_account: service_account.clone(),
-            grace_period_seconds: spec.runner_termination_grace_period_seconds,
-            digest_key: self.ledger.key,
-        };
+        let blueprint = self.materials.blueprint(self.key, &self.ledger);
         Ok(Order {
             job,
             basis: self.basis,

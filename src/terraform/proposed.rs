@@ -5,21 +5,19 @@ use std::io::{self, BufReader};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::approval::Mode;
 use super::desire::{Materials, backend, desire_of, find_module};
 use super::sources::{ARTIFACT_FAILED, Checkout};
 use super::world::{Desired, Obstacle};
 use super::{Context, judging, observe};
 use crate::api::{Artifact, SourceKind, Terraform};
 use crate::conditions::Problem;
-use crate::digest;
 use crate::inputs::{Index, Module};
 use crate::live::Live;
 use crate::object_key::ObjectKey;
-use crate::protocol::{Blob, Job, PlanTask, Task};
-use crate::run::{Blueprint, Preview, Previewed, Turn};
+use crate::protocol::{Blob, PlanTask, Task};
+use crate::run::{Preview, Previewed, Turn};
 use crate::source::Side;
-use crate::store::{Judgement, Ledger, StateFile, Store};
+use crate::store::{Judgement, Ledger, Store};
 
 /// One side of a merge, read once for all objects.
 pub struct Code {
@@ -79,46 +77,17 @@ impl Context {
         if desired.options.breaks_glass {
             return Err(Problem::retry("AccessDenied", "the object is not planned while its glass is broken"));
         }
-        let Materials { spec, module, mut setup, environment, secrets, service_account, time_limits, guard, .. } =
-            materials;
-        if observe::approval(object).mode == Mode::Disabled {
-            // They judge plans that could be applied.
-            setup.webhooks.clear();
+        let task = PlanTask { destroy: desired.destroy, send_json: desired.rules.is_some(), ..PlanTask::default() };
+        let mut job = materials.job(&desired, observe::approval(object).mode, ledger, Task::Plan(task));
+        let place = ledger.place.clone().unwrap_or(backend::choose(&key, &materials.spec)?.place);
+        if let Some(state) = store.at(Some(&place)).read_state().await? {
+            job.state = Blob(state.bytes);
         }
-        let secrets = Vec::from_iter(secrets);
-        let place = ledger.place.clone().unwrap_or(backend::choose(&key, &spec)?.place);
-        let state = store.at(Some(&place)).read_state().await?;
-        let job = Job {
-            run: digest::random_token(),
-            revision: desired.revision,
-            artifact_digest: code.artifact.digest.clone(),
-            path: module.folder,
-            inputs: desired.inputs,
-            setup,
-            state: Blob(state.map_or_else(|| StateFile::seed(ledger), |state| state.bytes)),
-            provider_lock: None,
-            secrets: secrets.clone(),
-            secret_variables: environment.secret_variables.iter().cloned().collect(),
-            task: Task::Plan(PlanTask {
-                destroy: desired.destroy,
-                send_json: desired.rules.is_some(),
-                ..PlanTask::default()
-            }),
-            time_limit: time_limits.plan,
-            is_watched: false,
-        };
-        let blueprint = Blueprint {
-            key,
-            template: spec.runner_pod_template.unwrap_or_default(),
-            environment,
-            service_account,
-            grace_period_seconds: None,
-            digest_key: ledger.key.clone(),
-        };
+        let (secrets, blueprint) = (job.secrets.clone(), materials.blueprint(&key, ledger));
         let Some(mut plan) = turn.plan(Preview { job, artifact: code.file.clone(), blueprint }).await? else {
             return Ok(None);
         };
-        let judgement = judging::judge(&guard, plan.json.take(), &secrets).await;
+        let judgement = judging::judge(&materials.guard, plan.json.take(), &secrets).await;
         Ok(Some((plan, judgement.unwrap_or_default())))
     }
 

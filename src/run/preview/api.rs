@@ -5,7 +5,6 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::{FromRequestParts, Path, RawPathParams};
 use axum::http::StatusCode;
-use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::response::Response;
 use axum::routing::{any, get, post, put};
@@ -18,8 +17,7 @@ use super::{Previews, Seat};
 use crate::object_key::ObjectKey;
 use crate::protocol::{Job, POLL_TIME};
 use crate::providers::Cache;
-use crate::run::api::LARGEST_REPORT;
-use crate::run::launcher::runner_id;
+use crate::run::api::{LARGEST_REPORT, runner_in};
 
 impl Previews {
     pub fn router(self: Arc<Self>, providers: Arc<Cache>) -> Router {
@@ -52,9 +50,8 @@ impl FromRequestParts<Arc<Previews>> for Caller {
         let mut path = path.iter().map(|(_, value)| value);
         let key = ObjectKey::new(path.next().ok_or(DISMISSED)?, path.next().ok_or(DISMISSED)?);
         let seat = previews.seats().get(&key).cloned().ok_or(DISMISSED)?;
-        let credential = parts.headers.get(AUTHORIZATION).and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "));
         // A quick runner calls before its launch has been looked up.
-        if *seat.runner.get().ok_or(StatusCode::SERVICE_UNAVAILABLE)? != runner_id(credential.ok_or(DISMISSED)?) {
+        if *seat.runner.get().ok_or(StatusCode::SERVICE_UNAVAILABLE)? != runner_in(&parts.headers).ok_or(DISMISSED)? {
             return Err(DISMISSED);
         }
         Ok(Self { previews: previews.clone(), key, seat })
