@@ -200,11 +200,13 @@ fn a_suspended_source_is_not_polled() {
 
     ns.patch(KIND, NAME, json!({"spec": {"suspend": false}}));
     wait_revision(&ns, "main", &first);
-    ns.patch(KIND, NAME, json!({"spec": {"suspend": true}}));
-    let second = repo.commit(&[("main.tf", "# 2")]);
+    // Edits in quick succession may each cause a poll, so only a new server's count is certain.
+    let moved = Repo::http();
+    let second = moved.commit(&[("main.tf", "# 2")]);
+    ns.patch(KIND, NAME, json!({"spec": {"suspend": true, "url": moved.url()}}));
     ns.reconcile(KIND, NAME);
     wait_revision(&ns, "main", &first);
-    assert_eq!(repo.http_server().requests().listings, 1);
+    assert_eq!(moved.http_server().requests().listings, 0);
 
     ns.patch(KIND, NAME, json!({"spec": {"suspend": false}}));
     wait_revision(&ns, "main", &second);
