@@ -7,5 +7,4 @@ mod objects;
 mod operating;
 mod state;
 mod state_faults;
-mod terminal;
 pub mod user;

@@ -2,11 +2,9 @@
 
 mod bad_forge;
 mod confinement;
-mod forge;
 mod gitea;
 mod hooks;
 mod lifecycle;
-mod mock;
 mod operator;
 mod plans;
 mod project;

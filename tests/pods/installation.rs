@@ -60,6 +60,7 @@ fn install() -> Result<(), String> {
     let (repository, tag) = IMAGE.split_once(':').unwrap();
     let values = json!({
         "image": {"repository": repository, "tag": tag},
+        "controller": {"allowBreakTheGlass": true},
         "runner": {"defaults": {
             // The test image's base holds a provider mirror.
             "env": {"TF_CLI_CONFIG_FILE": "/opt/tofurc", "AWS_EC2_METADATA_DISABLED": "true"},

@@ -3,8 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod commands;
 mod ec2;
 mod installation;
 mod modules;
+mod review;
 mod runner_pod;
 mod survival;

@@ -6,9 +6,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::terminal::Terminal;
 use super::user::{Ran, User};
-use crate::support::{Cluster, Run, free_address, furrow, kubectl};
+use crate::support::{Cluster, Run, Terminal, free_address, furrow, kubectl};
 
 #[test]
 fn flags_data_colour_and_completion_are_as_in_kubectl() {

@@ -9,8 +9,7 @@ use regex::{Captures, Regex};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::terminal::Terminal;
-use crate::support::{Namespace, checkout, furrow, kubectl, scratch, wait_until};
+use crate::support::{Namespace, Terminal, checkout, furrow, kubectl, scratch, wait_until};
 
 /// What differs from run to run, and what stands for it in a snapshot.
 const VARYING: [(&str, &str); 13] = [

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::forge::Forge;
-use super::mock::{Fault, Kind, Mock, TOKEN};
 use super::project::{NAME, PLANNER, Project, SOURCE};
-use crate::support::{Cluster, SshKey, condition, eventually, wait_until};
+use crate::support::forge::{Fault, Forge, Kind, Mock, TOKEN};
+use crate::support::{Cluster, HttpOptions, SshKey, condition, eventually, wait_until};
 
 fn fault(words: &'static str, status: u16, headers: &[(&'static str, &str)]) -> Option<Fault> {
     Some(Fault {
@@ -100,7 +99,7 @@ fn gitlabs_pages_and_limits_are_understood_too() {
 
 #[test]
 fn each_mistake_shows_on_the_planner_until_it_is_mended() {
-    let github = Mock::start_with(Kind::GitHub, true);
+    let github = Mock::start_with(Kind::GitHub, HttpOptions { tls: true, ..HttpOptions::default() });
     let project = Project::new(Cluster::shared(), &github);
     let (ns, ca) = (&project.ns, ("ca.crt", github.repo.http_server().certificate()));
     ns.apply_secret("git", &[ca]);

@@ -6,9 +6,8 @@ use std::process::Command;
 use reqwest::{Certificate, Client, Method};
 use serde_json::{Value, json};
 
-use super::forge::Forge;
-use super::mock::{Kind, Mock};
 use super::project::{NAME, Project, SOURCE};
+use crate::support::forge::{Forge, Kind, Mock};
 use crate::support::{Cluster, HttpBackend, Run, Web, block_on, eventually, scratch, tool, wait_until};
 
 #[test]

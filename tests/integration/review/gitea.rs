@@ -10,7 +10,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::forge::{Comment, Forge, Person, Status, commit_on};
+use crate::support::forge::{Comment, Forge, Person, Status, commit_on};
 use crate::support::{Daemon, Repo, Run, eventually, free_address, http, http_get, scratch, tool, tools_dir};
 
 const OWNER: &str = "team";

@@ -6,9 +6,8 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
 use sha2::Sha256;
 
-use super::forge::Forge;
-use super::mock::{Kind, Mock};
 use super::project::{NAME, Project, SOURCE, send_hook};
+use crate::support::forge::{Forge, Kind, Mock};
 use crate::support::{Cluster, Repo};
 
 const SECRET: &str = "between the forge and furrow";

@@ -5,10 +5,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::forge::{Forge, Person};
 use super::gitea::Gitea;
-use super::mock::{Kind, Mock};
 use super::project::{NAME, PLANNER, Project, TERRAFORM};
+use crate::support::forge::{Forge, Kind, Mock, Person};
 use crate::support::{Cluster, Run, checkout, condition, scratch, tool, wait_until};
 
 /// Its controller has the chart's rights and no others.

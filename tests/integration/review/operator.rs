@@ -2,9 +2,8 @@
 
 use serde_json::json;
 
-use super::forge::Forge;
-use super::mock::{Kind, Mock, TOKEN};
 use super::project::{NAME, PLANNER, Project, SOURCE, TERRAFORM, send_hook};
+use crate::support::forge::{Forge, Kind, Mock, TOKEN};
 use crate::support::{Cluster, Controller, Namespace};
 
 const FIRST: [&str; 2] = ["--watch-label-selector=!shard", "--polling-interval=1s"];

@@ -4,9 +4,8 @@ use std::fs;
 
 use serde_json::json;
 
-use super::forge::Forge;
-use super::mock::{Kind, Mock};
 use super::project::{MODULE, NAME, PLANNER, Project, TERRAFORM};
+use crate::support::forge::{Forge, Kind, Mock};
 use crate::support::{Cluster, checkout, eventually, wait_until};
 
 fn rows(body: &str) -> Vec<&str> {

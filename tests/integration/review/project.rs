@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::forge::{Comment, Forge, Status};
+use crate::support::forge::{Comment, Forge, Status};
 use crate::support::{Cluster, Controller, Namespace, eventually, http, is_ready, wait_until};
 
 pub const PLANNER: &str = "PullRequestPlanner";

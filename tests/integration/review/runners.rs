@@ -2,9 +2,8 @@
 
 use serde_json::json;
 
-use super::forge::Forge;
-use super::mock::{Kind, Mock};
 use super::project::{NAME, Project};
+use crate::support::forge::{Forge, Kind, Mock};
 use crate::support::{Cluster, Registry, eventually, wait_until};
 
 /// The API server takes these pods, and no kubelet starts them.

@@ -1,8 +1,11 @@
 //! What people do on a forge, whichever it is.
 
+mod mock;
+
 use serde_json::Value;
 
-use crate::support::{Repo, Run};
+pub use self::mock::{Fault, Kind, Mock, TOKEN};
+use super::{Repo, Run};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Person {

@@ -11,7 +11,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{Winsize, tcsetwinsize};
 
-use crate::support::{eventually, wait_until};
+use super::{eventually, wait_until};
 
 const COLUMNS: u16 = 120;
 

@@ -10,7 +10,7 @@ use axum::response::Response;
 use serde_json::{Value, json};
 
 use super::{APP_TOKEN, Call, Data, Kind, TOKEN};
-use crate::review::forge::{Comment, Person, Status};
+use crate::support::forge::{Comment, Person, Status};
 
 const APP: &str = "app[bot]";
 

@@ -10,7 +10,7 @@ use axum::http::request::Parts;
 use axum::routing::any;
 use serde_json::{Value, json};
 
-use super::forge::{Comment, Forge, Person, Status, commit_on};
+use super::{Comment, Forge, Person, Status, commit_on};
 use crate::support::{HttpOptions, Repo, Run, Scripted, Web};
 
 pub const TOKEN: &str = "token-of-the-bot";
@@ -75,16 +75,16 @@ pub struct Call {
 
 impl Mock {
     pub fn start(kind: Kind) -> Self {
-        Self::start_with(kind, false)
+        Self::start_with(kind, HttpOptions::default())
     }
 
-    pub fn start_with(kind: Kind, tls: bool) -> Self {
+    pub fn start_with(kind: Kind, options: HttpOptions) -> Self {
         let elsewhere = Web::<Scripted>::start();
         let data = Arc::new(Mutex::new(Data { kind, links_to: elsewhere.url(), ..Data::default() }));
         let shared = data.clone();
         let answer = async move |call: Parts, body: String| shared.lock().unwrap().answer(&call, &body);
         let routes = Router::new().route("/api/{*path}", any(answer));
-        Self { repo: Repo::http_with(HttpOptions { routes, tls, ..HttpOptions::default() }), elsewhere, data }
+        Self { repo: Repo::http_with(HttpOptions { routes, ..options }), elsewhere, data }
     }
 
     pub fn data(&self) -> MutexGuard<'_, Data> {
