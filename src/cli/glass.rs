@@ -53,6 +53,11 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     object.require_active()?;
     Right::on("patch", &key).require(&client).await?;
     Right::core("create", "pods/exec", &key.namespace).require(&client).await?;
+    // To the controller, a request that comes this soon would prolong that session, with its edits.
+    if object.is_glass_broken() {
+        note!("Waiting for the last session's runner to stop");
+        args.patience.until(&client, &object, |now| !now.is_glass_broken()).await?;
+    }
 
     let mut interrupts = Interrupts::catch()?;
     mark(&client, &object, json!(Timestamp::now())).await?;

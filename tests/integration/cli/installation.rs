@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::user::User;
-use crate::support::{Cluster, Controller, Namespace, Run, checkout, condition, wait_until};
+use crate::support::{Cluster, Controller, Namespace, Run, Signal, checkout, condition, send_signal, wait_until};
 use crate::terraform::stack::{KIND, NAME, Stack};
 
 const RIVAL_LEASE: &str = "1953de50.contrib.fluxcd.io";
@@ -139,20 +139,27 @@ fn an_object_is_taken_from_tofu_controller_and_then_paused_for_a_person() {
     session.wait_for("Press Enter");
     assert_eq!(condition(&stack.object(), "Ready").message, "Breaking the glass ...");
     seen += &user.transcript(&["get", "bg app"]);
+    let runner = || cluster.controller().runner_pid(stack.ns.name(), NAME).unwrap();
+    let first = runner();
+    send_signal(first, Signal::STOP);
     session.type_line("");
     let (code, screen) = session.finish();
     assert_eq!((code, is_marked()), (0, false));
     seen += &screen;
-    user.run("reconcile app --wait").succeeds();
 
     let mut interrupted = user.terminal("break-glass app");
+    interrupted.wait_for("Waiting for the last session's runner");
+    assert!(!is_marked());
+    send_signal(first, Signal::CONT);
     interrupted.wait_for("Press Enter");
-    crate::support::send_signal(interrupted.pid(), crate::support::Signal::INT);
+    assert_ne!(runner(), first);
+    send_signal(interrupted.pid(), Signal::INT);
     assert_eq!((interrupted.finish().0, is_marked()), (1, false));
 
     add_runner_pod(&stack);
     let unscheduled = user.run("break-glass app -- tofu state list");
     assert!(unscheduled.code == 1 && unscheduled.stderr.contains("does not have a host assigned"), "{unscheduled:?}");
     assert!(!is_marked() && stack.ns.get(KIND, NAME)["spec"]["suspend"].is_null());
+    user.run("reconcile app --wait").succeeds();
     user.assert_snapshot("migrate", seen);
 }
