@@ -3,6 +3,7 @@
 mod controller;
 pub mod crds;
 mod network;
+mod planners;
 mod reach;
 mod rights;
 pub mod rivals;
@@ -85,6 +86,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         ("Rights", rights::check(&client, controllers.first(), &namespace).await),
         ("Other controllers", rivals::check(&client, controllers.first()).await),
         ("Runners", reach),
+        ("Merge requests", planners::check(&client, &namespace).await),
     ];
     let findings = || sections.iter().flat_map(|(subject, all)| all.iter().map(move |finding| (subject, finding)));
     let tally = |verdict| findings().filter(|(_, finding)| finding.verdict == verdict).count();
@@ -92,7 +94,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         serde_json::json!({"subject": subject, "verdict": it.verdict, "message": it.message, "mend": it.mend})
     });
     if !args.format.print(&data.collect::<Vec<_>>())? {
-        sections.iter().for_each(|(subject, findings)| print(subject, findings));
+        sections.iter().filter(|(_, all)| !all.is_empty()).for_each(|(subject, all)| print(subject, all));
         let [problems, warnings] =
             [(Verdict::Problem, "problem"), (Verdict::Warning, "warning")].map(|(it, noun)| count(tally(it), noun));
         say!("{problems}, {warnings}, {} unknown", tally(Verdict::Unknown));

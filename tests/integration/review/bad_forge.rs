@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
 
 use super::project::{NAME, PLANNER, Project, SOURCE};
 use crate::support::forge::{Fault, Forge, Kind, Mock, TOKEN};
-use crate::support::{Cluster, HttpOptions, SshKey, condition, eventually, wait_until};
+use crate::support::{Behaviour, Cluster, HttpOptions, SshKey, condition, eventually, furrow, wait_until};
 
 fn fault(words: &'static str, status: u16, headers: &[(&'static str, &str)]) -> Option<Fault> {
     Some(Fault {
@@ -126,7 +127,16 @@ fn each_mistake_shows_on_the_planner_until_it_is_mended() {
         ns.apply_secret("forge", keys);
         show(words);
     }
+    let check = || {
+        let output = furrow().args(["check", "-n", ns.name()]).env("KUBECONFIG", ns.kubeconfig()).output().unwrap();
+        let named = format!("{}/{NAME}", ns.name());
+        let lines = String::from_utf8(output.stdout).unwrap();
+        lines.lines().filter(|line| line.contains(&format!("planner {named}"))).collect::<String>()
+    };
+    assert!(check().contains("✗") && check().contains("AuthenticationFailed"), "{}", check());
     ns.apply_secret("forge", &[ca, ("token", TOKEN)]);
+    ns.reconcile(PLANNER, NAME);
+    assert_eq!(check(), "");
     for (spec, words) in [
         (json!({"apiURL": github.url().replace("repo.git", "api/v9")}), "check apiURL with its base path"),
         (json!({"repository": "infra"}), "OWNER/NAME"),
@@ -172,4 +182,32 @@ fn a_passing_refusal_makes_no_second_comment_and_a_refused_comment_keeps_no_stat
     let id = project.wait_comment(number, &[r#""1" -> "2""#]).id;
     github.push("change", &[("app/edition", "3")]);
     assert_eq!(project.wait_comment(number, &[r#""1" -> "3""#]).id, id);
+}
+
+#[test]
+fn a_failed_fetch_is_tried_again_after_five_minutes_and_not_before() {
+    let gitlab = Mock::start(Kind::GitLab);
+    let project = Project::new(Cluster::shared(), &gitlab);
+    project.add_object(NAME, json!({}));
+    project.wait_edition("1");
+    gitlab.push("change", &[("app/edition", "2")]);
+    let (number, before) = (gitlab.open("change"), Timestamp::now());
+    gitlab.repo.http_server().behave(Behaviour::Unavailable);
+    project.add_planner(json!({}));
+    project.wait_comment(number, &["could not be planned", "503"]);
+    gitlab.repo.http_server().behave(Behaviour::Serve);
+    assert_eq!([project.state_of(number), project.state_of(number)], ["Failed"; 2]);
+
+    // A planner reads its records again when it is resumed.
+    project.add_planner(json!({"suspend": true}));
+    project.ns.reconcile(PLANNER, NAME);
+    let stored = project.records().remove(0);
+    let mut record: Value = serde_json::from_str(stored["data"]["record"].as_str().unwrap()).unwrap();
+    let due: Timestamp = record["review"]["retryAt"].as_str().unwrap().parse().unwrap();
+    assert!((before..Timestamp::now()).contains(&(due - SignedDuration::from_mins(5))), "{record}");
+    record["review"]["retryAt"] = json!(Timestamp::now());
+    let name = stored["metadata"]["name"].as_str().unwrap();
+    project.ns.patch("ConfigMap", name, json!({"data": {"record": record.to_string()}}));
+    project.add_planner(json!({}));
+    project.wait_comment(number, &[r#""1" -> "2""#]);
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::project::{NAME, Project, SOURCE};
 use crate::support::forge::{Forge, Kind, Mock};
-use crate::support::{Cluster, HttpBackend, Run, Web, block_on, eventually, scratch, tool, wait_until};
+use crate::support::{Cluster, HttpBackend, Run, Web, block_on, eventually, free_address, scratch, tool, wait_until};
 
 #[test]
 fn a_plan_that_hangs_delays_no_apply_and_its_credential_writes_nothing() {
@@ -84,6 +84,19 @@ fn another_backend_is_read_and_neither_locked_nor_written() {
     assert_eq!(project.stored(), stored);
     let after = backend.data();
     assert_eq!((&after.state, &after.lock), (&state, &lock));
+}
+
+#[test]
+fn a_cloud_backend_is_refused_before_it_is_asked_anything() {
+    let gitlab = Mock::start(Kind::GitLab);
+    let project = Project::new(Cluster::shared(), &gitlab);
+    // Nothing listens there, so `init` would fail in other words.
+    let cloud = json!({"hostname": free_address(), "organization": "team", "workspaces": {"name": NAME}});
+    project.add_object(NAME, json!({"cloud": cloud}));
+    let head = gitlab.push("change", &[("app/edition", "2")]);
+    project.add_planner(json!({}));
+    project.wait_comment(gitlab.open("change"), &["not planned on a `cloud` or `remote` backend"]);
+    project.wait_status(&head, "plan", "fail");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::gitea::Gitea;
 use super::project::{NAME, PLANNER, Project, TERRAFORM};
 use crate::support::forge::{Forge, Kind, Mock, Person};
-use crate::support::{Cluster, Run, checkout, condition, scratch, tool, wait_until};
+use crate::support::{Cluster, Run, checkout, condition, furrow, scratch, tool, wait_until};
 
 /// Its controller has the chart's rights and no others.
 fn cluster_with_the_charts_rights(folder: &Path) -> Cluster {
@@ -87,6 +87,9 @@ fn one_comment_follows_a_request_from_its_opening_to_its_apply() {
         it.wait_clean();
         it.ns.wait_for(PLANNER, NAME, "follow nothing", |it| condition(it, "Ready").message == "Following 0 requests");
     }
+    let checked = furrow().arg("check").env("KUBECONFIG", cluster.kubeconfig()).output().unwrap().stdout;
+    let checked = String::from_utf8(checked).unwrap();
+    assert!(checked.contains("Merge requests\n  ✓ the forge answers test-"), "{checked}");
     assert!(github.elsewhere.data().requests.is_empty());
     let log = cluster.controller().log();
     assert!(!log.contains("forbidden") && !log.contains(&gitea.token()), "{log}");

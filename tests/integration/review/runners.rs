@@ -25,7 +25,7 @@ fn a_plan_has_a_pod_of_its_own_that_goes_after_a_push_a_restart_or_the_closing()
         })
     };
 
-    gitlab.push("change", &[("app/edition", "2")]);
+    let overtaken = gitlab.push("change", &[("app/edition", "2")]);
     let number = gitlab.open("change");
     project.add_planner(json!({}));
     let first = successor("");
@@ -34,6 +34,7 @@ fn a_plan_has_a_pod_of_its_own_that_goes_after_a_push_a_restart_or_the_closing()
     });
     gitlab.push("change", &[("app/edition", "3")]);
     let second = successor(&first);
+    assert_eq!(project.wait_status(&overtaken, "plan", "fail"), "A later commit came before this one was planned");
     assert_eq!(ns.get("Pod", "app-tf-runner")["metadata"]["uid"], own["metadata"]["uid"]);
     cluster.controller().kill();
     cluster.controller().start_with(&flags);

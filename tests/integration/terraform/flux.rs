@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha512};
 
 use self::source_controller::{FileServer, Reply, create_source, install_crd, publish, set_status, tarball};
-use super::stack::{KIND, NAME, Stack};
+use super::stack::{KIND, MODULE, NAME, SCRIPT, Stack};
+use crate::support::forge::{Forge, Kind, Mock};
 use crate::support::{Cluster, Run, condition, wait_until};
 
 /// With flags that tofu-controller's chart passes.
@@ -54,6 +55,39 @@ fn a_git_repository_is_left_to_flux_and_followed_by_revision_and_by_digest() {
     publish(&stack.ns, "GitRepository", &server.offer("/b.tar.gz", "main@sha1:b", &tarball("2")));
     stack.wait("move to the revision", |it| it["status"]["lastAppliedRevision"] == "main@sha1:b");
     assert_eq!((server.requests("/a.tar.gz"), server.requests("/b.tar.gz"), stack.creations()), (2, 0, 2));
+}
+
+#[test]
+fn a_merge_request_is_planned_from_git_and_its_merge_asks_flux_to_poll() {
+    let (stack, server, gitlab) = (Stack::on(&FLUX), FileServer::start(), Mock::start(Kind::GitLab));
+    let offer = |commit: String, edition| {
+        let artifact = server.offer(&format!("/{commit}.tar.gz"), &format!("main@sha1:{commit}"), &tarball(edition));
+        publish(&stack.ns, "GitRepository", &artifact);
+    };
+    stack.create(using("GitRepository"));
+    stack.ns.patch("GitRepository", NAME, json!({"spec": {"url": gitlab.url()}}));
+    offer(gitlab.push("main", &[("infra/main.tf", MODULE), ("infra/made.sh", SCRIPT), ("infra/edition", "1")]), "1");
+    stack.wait_note("hello 1");
+
+    gitlab.push("change", &[("infra/edition", "2")]);
+    let number = gitlab.open("change");
+    let wait_comment =
+        |words: &str| wait_until(words, || gitlab.comments(number).iter().any(|it| it.body.contains(words)));
+    stack.ns.apply_secret("forge", &[("token", &gitlab.token())]);
+    let mut spec = gitlab.settings();
+    (spec["sourceRef"], spec["secretRef"], spec["interval"]) =
+        (json!({"name": NAME}), json!({"name": "forge"}), json!("1s"));
+    stack.ns.apply(json!({"apiVersion": "furrow.dev/v1alpha1", "kind": "PullRequestPlanner", "metadata": {"name": NAME}, "spec": spec}));
+    wait_comment("hello 2");
+    assert_eq!(stack.creations(), 1);
+
+    let merge = gitlab.merge(number);
+    stack.ns.wait_for("GitRepository", NAME, "be asked to poll", |it| {
+        it["metadata"]["annotations"]["reconcile.fluxcd.io/requestedAt"].is_string()
+    });
+    offer(merge, "2");
+    stack.wait_note("hello 2");
+    wait_comment("Same as reviewed");
 }
 
 #[test]
