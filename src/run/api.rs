@@ -17,7 +17,7 @@ use serde::Deserialize;
 use super::launcher::runner_id;
 use super::queue::{Phase, Run};
 use super::uploads::Sent;
-use super::{Ending, Order, Purpose, RUNNER_FAILED, Runs, commit};
+use super::{Ending, GLASS_RUN_PREFIX, Order, Purpose, RUNNER_FAILED, Runs, commit};
 use crate::api::Terraform;
 use crate::api_error;
 use crate::conditions::Problem;
@@ -219,6 +219,10 @@ async fn artifact(caller: Caller) -> Result<Body, Refusal> {
 }
 
 async fn cancellation(caller: Caller) -> Result<StatusCode, Refusal> {
+    if caller.run.starts_with(GLASS_RUN_PREFIX) && caller.handed().is_none() && caller.check_shard().await.is_ok() {
+        // This request may be overtaken by the one for work that follows the session.
+        caller.runs.hear(&caller.key, &caller.runner, |contact| contact.is_in_earlier_session = contact.polls == 0);
+    }
     // It may have been cancelled before a restart, or by another shard.
     if caller.run_in_path().is_none_or(|run| matches!(run.order.purpose, Purpose::Apply(_))) {
         let ledger = caller.open_store().await?.1;

@@ -31,11 +31,14 @@ pub use pod::PodLauncher;
 pub use pod_spec::{MAIN_CONTAINER, labels as runner_labels, name as pod_name, work_dir as pod_work_dir};
 pub use preview::{Preview, Previewed, Previews, Turn};
 pub use process::ProcessLauncher;
-pub use queue::{Limits, Phase, Snapshot};
+pub use queue::{Contact, Limits, Phase, Snapshot};
 pub use runs::{Outcome, Runs};
 
 use crate::conditions::Problem;
 use crate::protocol::{Failure, Stage};
+
+/// Begins the id of a run that breaks the glass, so that a later controller can tell what the runner is busy with.
+pub const GLASS_RUN_PREFIX: &str = "glass-";
 
 /// The reason for anything that keeps a runner from doing its job.
 pub const RUNNER_FAILED: &str = "RunnerFailed";

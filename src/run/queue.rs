@@ -69,6 +69,14 @@ pub struct Contact {
     /// How many of its requests for work are open.
     pub polls: usize,
     pub last_heard: Timestamp,
+    /// It stands still for a person, as a controller before this one told it to.
+    pub is_in_earlier_session: bool,
+}
+
+impl Contact {
+    pub fn new(runner: &str, polls: usize, last_heard: Timestamp) -> Self {
+        Self { runner: runner.to_owned(), polls, last_heard, is_in_earlier_session: false }
+    }
 }
 
 /// All that the queue holds for one object.

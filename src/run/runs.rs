@@ -334,18 +334,24 @@ impl Runs {
         self.metrics.ran(job, !matches!(report, Report::Failed(_)), took);
     }
 
-    /// Counts a request for work as open, until the returned value is dropped.
-    pub(super) fn open_poll(self: &Arc<Self>, key: &ObjectKey, runner: &str) -> OpenPoll {
-        let is_new = self.edit(|Inner { queue, .. }| {
-            let polls = queue.contacts.get(key).filter(|contact| contact.runner == runner).map(|contact| contact.polls);
-            let contact =
-                Contact { runner: runner.to_owned(), polls: polls.unwrap_or(0) + 1, last_heard: Timestamp::now() };
+    /// Notes a word from the runner, and wakes its object if that is news.
+    pub(super) fn hear(&self, key: &ObjectKey, runner: &str, note: impl FnOnce(&mut Contact)) {
+        let is_news = self.edit(|Inner { queue, .. }| {
+            let known = queue.contacts.remove(key).filter(|contact| contact.runner == runner);
+            let mut contact = Contact::new(runner, known.as_ref().map_or(0, |known| known.polls), Timestamp::now());
+            note(&mut contact);
+            let is_news = known.is_none_or(|known| known.is_in_earlier_session != contact.is_in_earlier_session);
             queue.contacts.insert(key.clone(), contact);
-            polls.is_none()
+            is_news
         });
-        if is_new {
+        if is_news {
             self.wake(key);
         }
+    }
+
+    /// Counts a request for work as open, until the returned value is dropped.
+    pub(super) fn open_poll(self: &Arc<Self>, key: &ObjectKey, runner: &str) -> OpenPoll {
+        self.hear(key, runner, |contact| contact.polls += 1);
         OpenPoll { runs: self.clone(), key: key.clone(), runner: runner.to_owned() }
     }
 

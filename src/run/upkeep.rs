@@ -136,7 +136,8 @@ impl<T> Situation<'_, T> {
     fn is_overdue(&self, run: &Run<T>) -> bool {
         let contact = self.queue.contact.as_ref().filter(|contact| run.runner.as_ref() == Some(&contact.runner));
         let silent_since = contact.map_or(run.since, |contact| contact.last_heard.max(run.since));
-        contact.is_none_or(|contact| contact.polls == 0) && self.has_passed(silent_since, self.limits.creation_timeout)
+        contact.is_none_or(|contact| contact.polls == 0 && !contact.is_in_earlier_session)
+            && self.has_passed(silent_since, self.limits.creation_timeout)
     }
 
     fn is_reclaimed(&self) -> bool {

@@ -19,6 +19,8 @@ pub async fn run(session: &mut Session<'_>) -> Result<Report, Failure> {
     std::fs::write(&marker, "").map_err(at(Stage::Glass))?;
     say!("furrow: work in {}, and remove {} when you are done", session.module().0.display(), marker.display());
     while marker.exists() && session.stop.run_until_cancelled(tokio::time::sleep(LOOK_EVERY)).await.is_some() {}
+    // Or the next session would be entered before its module is set up.
+    let _ = std::fs::remove_file(&marker);
     // Nothing that was edited by hand may reach a plan.
     session.workspace.discard();
     Err(Failure { stage: Stage::Glass, message: "the session has ended".into() })

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use super::{Advice, Error, ErrorKind, Object, Result, command_line};
-use crate::api::PlanSummary;
+use crate::api::{GLASS_IS_BROKEN, PlanSummary};
 use crate::conditions::{READY, RECONCILING, STALLED};
 use crate::terraform::is_plan_id;
 
@@ -161,7 +161,7 @@ impl Object {
 
     /// Whether its runner stands still for a person to work in.
     pub fn is_glass_broken(&self) -> bool {
-        self.condition(READY).is_some_and(|ready| ready.message == "Breaking the glass ...")
+        self.condition(READY).is_some_and(|ready| ready.message == GLASS_IS_BROKEN)
     }
 
     fn reported_situation(&self) -> Situation {

@@ -106,8 +106,11 @@ pub fn decide(world: &World) -> Step {
     if let Some(apply) = &world.ledger.apply {
         return follow_apply(world, apply);
     }
+    let has_stale_session = world.inherits_session && !world.wants_session;
     match run {
+        None if has_stale_session => Step::StopRunner,
         None => wanted(world),
+        Some(run) if run.phase == Phase::Queued && has_stale_session => Step::Withdraw,
         Some(run) if run.phase == Phase::Queued => keep_or_withdraw(world, run),
         Some(Run { applies: Some(_), .. }) => Step::Wait(Wait::Applying),
         Some(Run { breaks_glass: true, .. }) if is_glass_over(world) => Step::StopRunner,
@@ -121,7 +124,7 @@ pub fn decide(world: &World) -> Step {
 
 fn is_glass_over(world: &World) -> bool {
     let is_running = world.runner.as_ref().is_some_and(|runner| runner.health == Health::Running);
-    is_running && world.desired.as_ref().is_ok_and(|desired| !desired.options.breaks_glass)
+    is_running && !world.wants_session
 }
 
 fn follow_apply(world: &World, apply: &Apply) -> Step {

@@ -110,6 +110,9 @@ facts! { world;
 
     PlanRun(phase: Phase = PHASES) => world.run = Some(run(world, None, phase)),
     ApplyRun(phase: Phase = PHASES) => world.run = Some(run(world, Some(ID.into()), phase)),
+    GlassRun(phase: Phase = PHASES) => world.run = Some(Run { breaks_glass: true, ..run(world, None, phase) }),
+    SessionWanted => world.wants_session = true,
+    SessionInherited => world.inherits_session = true,
     RunnerAsks => world.runner_is_asking = true,
     RunnerMissing => world.runner = None,
     RunnerReplaced => world.runner.iter_mut().for_each(|runner| runner.id = "another".into()),
@@ -155,6 +158,8 @@ pub fn world(facts: &[Fact]) -> World {
         run: None,
         runner: Some(runner(Health::Running)),
         runner_is_asking: false,
+        wants_session: false,
+        inherits_session: false,
         last_check: None,
         applied_elsewhere: false,
     };

@@ -6,7 +6,7 @@ use super::world::Desired;
 use crate::digest;
 use crate::object_key::ObjectKey;
 use crate::protocol::{Blob, Job, Task};
-use crate::run::Blueprint;
+use crate::run::{Blueprint, GLASS_RUN_PREFIX};
 use crate::store::{Ledger, StateFile};
 
 const RUN_ID_DIGITS: usize = 16;
@@ -19,8 +19,9 @@ impl Materials {
             // They judge plans that could be applied.
             setup.webhooks.clear();
         }
+        let prefix = if matches!(task, Task::BreakGlass) { GLASS_RUN_PREFIX } else { "" };
         Job {
-            run: digest::random_token()[..RUN_ID_DIGITS].to_owned(),
+            run: format!("{prefix}{:.RUN_ID_DIGITS$}", digest::random_token()),
             revision: desired.revision.clone(),
             artifact_digest: self.checkout.artifact.digest.clone(),
             path: self.module.folder.clone(),

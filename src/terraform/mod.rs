@@ -11,6 +11,7 @@ mod drift;
 #[cfg(test)]
 mod fixtures;
 mod freezes;
+mod glass;
 mod holds;
 mod in_use;
 mod interests;

@@ -10,7 +10,7 @@ use super::approval::{Approval, Mode};
 use super::desire::{Materials, backend, desire, settings};
 use super::needs::Kind;
 use super::world::{Life, Reported, Run, State, World, Writer};
-use super::{Context, dependencies, recall, requests};
+use super::{Context, dependencies, glass, recall, requests};
 use crate::api::{ABANDON_ANNOTATION, ADOPT_LABEL, APPROVE_ANNOTATION, RECONCILE_REQUEST_ANNOTATION, Terraform};
 use crate::api_error;
 use crate::conditions::Problem;
@@ -92,6 +92,8 @@ pub async fn observe(context: &Context, object: &Live<Terraform>) -> Result<Obse
         run: run_in(context, &key, &queue),
         runner_is_asking: (queue.contact.as_ref().zip(runner.as_ref()))
             .is_some_and(|(contact, runner)| contact.polls > 0 && contact.runner == runner.id),
+        wants_session: glass::is_wanted(object),
+        inherits_session: glass::is_inherited(object, runner.as_ref(), queue.contact.as_ref()),
         runner,
         last_check: context.memory.checks.lock().get(&key).cloned(),
         applied_elsewhere,

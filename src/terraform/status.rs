@@ -14,7 +14,7 @@ use super::decide::{Wait, later};
 use super::messages::{QUIET_TIME, applied_message, delay};
 use super::outputs::Written;
 use super::world::{Finding, Life, Obstacle, UNHEALTHY, Verdict, World};
-use crate::api::{Inventory, InventoryEntry, TerraformStatus};
+use crate::api::{GLASS_IS_BROKEN, Inventory, InventoryEntry, TerraformStatus};
 use crate::conditions::{self, Conditions, Problem, READY, RECONCILING, STALLED, Truth, status_time};
 use crate::protocol::lock_in;
 use crate::run::{Phase, WEBHOOK_FAILED};
@@ -201,10 +201,11 @@ impl Reporter {
     }
 
     fn planning(&mut self, world: &World) {
-        if world.run.as_ref().is_some_and(|run| run.breaks_glass && run.phase == Phase::Running) {
+        if world.inherits_session
+            || world.run.as_ref().is_some_and(|run| run.breaks_glass && run.phase == Phase::Running)
+        {
             self.set_plan(None, world);
-            // `tfctl break-glass` waits for exactly this.
-            return self.progressing("Breaking the glass ...", None);
+            return self.progressing(GLASS_IS_BROKEN, None);
         }
         if world.is_routine() {
             return self.working_quietly(delay(world));

@@ -47,6 +47,10 @@ pub struct World {
     pub runner: Option<Runner>,
     /// The runner is asking for work.
     pub runner_is_asking: bool,
+    /// A person asks to break the glass.
+    pub wants_session: bool,
+    /// The runner is in such a session from before a restart, of which the queue knows nothing.
+    pub inherits_session: bool,
     pub last_check: Option<Finding>,
     /// The status speaks of an apply that the ledger knows nothing of.
     pub applied_elsewhere: bool,

@@ -39,5 +39,8 @@ pub const ADOPT_LABEL: &str = "furrow.dev/adopt";
 /// With any value, does what `spec.breakTheGlass` does.
 pub const BREAK_GLASS_ANNOTATION: &str = "break-the-glass.tf-controller/requestedAt";
 
+/// The message of `Ready` during such a session. `tfctl break-glass` waits for exactly this.
+pub const GLASS_IS_BROKEN: &str = "Breaking the glass ...";
+
 /// The runner's ServiceAccount unless the spec names another.
 pub(crate) const DEFAULT_SERVICE_ACCOUNT: &str = "tf-runner";

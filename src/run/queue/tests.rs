@@ -28,7 +28,7 @@ impl Queue<()> {
     /// The run is given a runner, which asks for it.
     fn connect(&mut self, name: &str) {
         self.runs.get_mut(&key(name)).unwrap().runner = Some("runner".into());
-        self.contacts.insert(key(name), Contact { runner: "runner".into(), polls: 1, last_heard: NOW });
+        self.contacts.insert(key(name), Contact::new("runner", 1, NOW));
     }
 
     fn add_ready(&mut self, name: &str, priority: Priority) {
@@ -109,7 +109,7 @@ fn a_runner_is_known_while_it_asks_or_its_object_has_a_place() {
     let mut queue = queue(1, 50);
     queue.add_idle("a1", 0);
     for (name, polls) in [("a1", 0), ("a2", 1), ("a3", 0)] {
-        queue.contacts.insert(key(name), Contact { runner: "runner".into(), polls, last_heard: NOW });
+        queue.contacts.insert(key(name), Contact::new("runner", polls, NOW));
         queue.drop_stray_contact(&key(name));
         assert_eq!(queue.contacts.contains_key(&key(name)), name != "a3");
     }
@@ -135,7 +135,7 @@ fn a_run_counts_against_the_limit_from_its_start_to_its_end() {
 
 #[test]
 fn a_run_whose_own_runner_is_not_asking_neither_starts_nor_holds_others_up() {
-    let contact = |runner: &str, polls| Some(Contact { runner: runner.into(), polls, last_heard: NOW });
+    let contact = |runner: &str, polls| Some(Contact::new(runner, polls, NOW));
     for contact in [None, contact("runner", 0), contact("another", 1)] {
         let mut queue = queue(1, 50);
         queue.add_ready("a1", Routine);

@@ -25,6 +25,7 @@ enum Fact {
     WaitedFor(i64),
     /// A runner, its open requests, and the seconds since it was heard.
     Heard(&'static str, usize, i64),
+    InEarlierSession,
 }
 
 /// Without `facts`, the object has a place and the fit, running runner `r`, which no run is assigned to.
@@ -43,7 +44,7 @@ fn upkeep(phase: Option<Phase>, facts: &[Fact]) -> Upkeep {
         is_retired: false,
         is_shielded: false,
     };
-    let (mut place, mut contact) = (Place::default(), None);
+    let (mut place, mut contact) = (Place::default(), None::<Contact>);
     let (mut has_runner, mut has_place, mut end_after_run, mut is_applying) = (true, true, false, false);
     for fact in facts {
         match *fact {
@@ -61,7 +62,8 @@ fn upkeep(phase: Option<Phase>, facts: &[Fact]) -> Upkeep {
             Launched => run.launched = true,
             AssignedTo(id) => run.runner = Some(id.into()),
             WaitedFor(seconds) => run.since = ago(seconds),
-            Heard(id, polls, seconds) => contact = Some(Contact { runner: id.into(), polls, last_heard: ago(seconds) }),
+            InEarlierSession => contact.iter_mut().for_each(|contact| contact.is_in_earlier_session = true),
+            Heard(id, polls, seconds) => contact = Some(Contact::new(id, polls, ago(seconds))),
         }
     }
     run.phase = phase.unwrap_or(run.phase);
@@ -86,6 +88,13 @@ fn assert_upkeep(phase: Option<Phase>, table: &[(&[Fact], Upkeep)]) {
 
 fn fail(part: &str) -> Upkeep {
     Upkeep::Fail(part.into())
+}
+
+#[test]
+fn a_runner_that_stands_still_for_a_person_is_never_overdue() {
+    let silent = [AssignedTo("r"), WaitedFor(TIMEOUT), Heard("r", 0, TIMEOUT)];
+    let in_session = [&silent[..], &[InEarlierSession]].concat();
+    assert_upkeep(Some(Phase::Queued), &[(&silent, fail("has not reached")), (&in_session, Upkeep::Leave)]);
 }
 
 #[test]

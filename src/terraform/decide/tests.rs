@@ -33,6 +33,22 @@ fn assert_steps(table: &[(&[Fact], &str)]) {
 }
 
 #[test]
+fn a_session_lasts_while_it_is_wanted_also_after_a_restart() {
+    assert_steps(&[
+        (&[GlassRun(Running), SessionWanted], "Planning"),
+        (&[GlassRun(Running)], "StopRunner"),
+        (&[GlassRun(Running), Unfetched], "StopRunner"),
+        (&[GlassRun(Running), RunnerStopping], "Planning"),
+        (&[SessionInherited, SessionWanted], "Plan"),
+        (&[SessionInherited, SessionWanted, GlassRun(Queued)], "Planning"),
+        (&[SessionInherited, GlassRun(Queued)], "Withdraw"),
+        (&[SessionInherited], "StopRunner"),
+        (&[SessionInherited, Suspended], "StopRunner"),
+        (&[SessionInherited, ApplyRun(Starting)], "Applying"),
+    ]);
+}
+
+#[test]
 fn a_finding_lasts_for_its_interval_and_its_basis() {
     assert_steps(&[
         (&[], "Plan"),

@@ -11,8 +11,8 @@ use jiff::Timestamp;
 
 use super::sources::{ARTIFACT_FAILED, Checkout};
 use super::world::{Desired, Obstacle};
-use super::{Context, dependencies, observe, requests};
-use crate::api::{BREAK_GLASS_ANNOTATION, DEFAULT_SERVICE_ACCOUNT, Terraform, TerraformSpec, unsupported_message};
+use super::{Context, dependencies, glass, observe, requests};
+use crate::api::{DEFAULT_SERVICE_ACCOUNT, Terraform, TerraformSpec, unsupported_message};
 use crate::conditions::Problem;
 use crate::inputs::{self, Inputs, Module};
 use crate::live::Live;
@@ -57,7 +57,7 @@ pub async fn desire_of(
     }
     let (interval, mut options) = (settings::interval("interval", &spec.interval)?, settings::options(&spec)?);
     let interval = settings::spread(interval, &key);
-    options.breaks_glass = spec.break_the_glass || object.annotation(BREAK_GLASS_ANNOTATION).is_some();
+    options.breaks_glass = glass::is_wanted(object);
     if options.breaks_glass && !context.options.allow_break_the_glass {
         let message = "Breaking the glass is not allowed: the controller needs --allow-break-the-glass";
         return Err(Problem::stall("AccessDenied", message).into());

@@ -141,7 +141,8 @@ fn an_object_is_taken_from_tofu_controller_and_then_paused_for_a_person() {
     seen += &user.transcript(&["get", "bg app"]);
     let runner = || cluster.controller().runner_pid(stack.ns.name(), NAME).unwrap();
     let first = runner();
-    send_signal(first, Signal::STOP);
+    // So that the next session is asked for before the end of this one is seen.
+    cluster.controller().stop();
     session.type_line("");
     let (code, screen) = session.finish();
     assert_eq!((code, is_marked()), (0, false));
@@ -150,7 +151,7 @@ fn an_object_is_taken_from_tofu_controller_and_then_paused_for_a_person() {
     let mut interrupted = user.terminal("break-glass app");
     interrupted.wait_for("Waiting for the last session's runner");
     assert!(!is_marked());
-    send_signal(first, Signal::CONT);
+    cluster.controller().start_with(&flags);
     interrupted.wait_for("Press Enter");
     assert_ne!(runner(), first);
     send_signal(interrupted.pid(), Signal::INT);

@@ -184,7 +184,8 @@ fn breaking_the_glass_needs_the_flag() {
 #[test]
 fn the_operator_can_hold_first_applies_and_allow_breaking_the_glass() {
     const ANNOTATION: &str = "break-the-glass.tf-controller/requestedAt";
-    let cluster = Cluster::start_with(&["--allow-break-the-glass", "--hold-first-apply"]);
+    let flags = ["--allow-break-the-glass", "--hold-first-apply"];
+    let cluster = Cluster::start_with(&flags);
     let stack = Stack::on(&cluster);
     stack.create(json!({"approvePlan": "auto"}));
     stack.approve(&stack.wait_held("FirstApply").0);
@@ -207,6 +208,17 @@ fn the_operator_can_hold_first_applies_and_allow_breaking_the_glass() {
 
     stack.edit(json!({"breakTheGlass": true}));
     break_glass();
+    // The session outlasts the controller, even if the status no longer speaks of it.
+    fs::write(folder.join("work/infra/edition"), "edited by hand").unwrap();
+    let runner = stack.runner_pid();
+    cluster.controller().kill();
+    let forget = r#"[{"op": "replace", "path": "/status/conditions/0/message", "value": "Waiting"}]"#;
+    stack.ns.kubectl().args(["patch", "tf", NAME, "--subresource=status", "--type=json", "--patch", forget]).succeeds();
+    assert_eq!(condition(&stack.object(), "Ready").message, "Waiting");
+    cluster.controller().start_with(&flags);
+    break_glass();
+    assert_eq!(stack.runner_pid(), runner);
+    assert_eq!(fs::read_to_string(folder.join("work/infra/edition")).unwrap(), "edited by hand");
     stack.edit(json!({"breakTheGlass": false, "vars": stack.vars(json!({"word": "bye"}))}));
     stack.wait_note("bye 1");
 }
