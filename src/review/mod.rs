@@ -26,6 +26,7 @@ use tokio::sync::watch;
 use self::forge::Gates;
 use self::record::Effects;
 use self::roster::Roster;
+pub use self::rounds::SOURCE_SUSPENDED;
 use crate::leader::Fence;
 use crate::notify::outbound::Outbound;
 use crate::object_key::ObjectKey;

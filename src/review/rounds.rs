@@ -22,6 +22,7 @@ use crate::object_key::ObjectKey;
 use crate::source::followed_branch;
 
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
+pub const SOURCE_SUSPENDED: &str = "SourceSuspended";
 /// For what changes with time alone, while objects are awaited.
 const LOOK_WHILE_EXPECTANT: Duration = Duration::from_secs(30);
 const LEAST_REST: Duration = Duration::from_millis(250);
@@ -205,7 +206,7 @@ impl Docket {
 fn branch_of(duty: &Duty) -> Result<String, Problem> {
     let (key, spec) = (duty.source.key(), duty.source.spec.as_ref().map_err(Problem::clone)?);
     if spec.suspend {
-        return Err(Problem::retry("SourceSuspended", format!("GitRepository {key} is suspended")));
+        return Err(Problem::retry(SOURCE_SUSPENDED, format!("GitRepository {key} is suspended")));
     }
     let no_branch = || {
         Problem::stall(

@@ -32,7 +32,7 @@ pub use pod_spec::{MAIN_CONTAINER, labels as runner_labels, name as pod_name, wo
 pub use preview::{Preview, Previewed, Previews, Turn};
 pub use process::ProcessLauncher;
 pub use queue::{Contact, Limits, Phase, Snapshot};
-pub use runs::{Outcome, Runs};
+pub use runs::{BetweenRuns, Outcome, Runs};
 
 use crate::conditions::Problem;
 use crate::protocol::{Failure, Stage};

@@ -43,6 +43,15 @@ struct Inner {
     cancelled: HashMap<ObjectKey, String>,
 }
 
+/// What becomes of a runner while it has no run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BetweenRuns {
+    StayWarm,
+    End,
+    /// A person may be at work in it.
+    InUse,
+}
+
 pub struct Runs {
     pub(super) client: Client,
     /// The controller's own.
@@ -173,11 +182,12 @@ impl Runs {
         queue: &Snapshot<Arc<Order>>,
         runner: Option<&Runner>,
         is_applying: bool,
-        end_after_run: bool,
+        between_runs: BetweenRuns,
     ) -> Result<Option<Duration>, Problem> {
         let now = Timestamp::now();
         self.tend_shield(key, queue, runner, is_applying).await;
-        let idle_since = self.note_runner(key, runner, queue.run.is_none() && !is_applying, now);
+        let is_idle = queue.run.is_none() && !is_applying && between_runs != BetweenRuns::InUse;
+        let idle_since = self.note_runner(key, runner, is_idle, now);
         let order = queue.run.as_ref().map(|run| &run.order);
         let wanted = order.map(|order| self.launcher.fingerprint(&order.blueprint, &self.shared));
         let situation = Situation {
@@ -186,7 +196,7 @@ impl Runs {
             queue,
             runner,
             wanted,
-            end_after_run,
+            end_after_run: between_runs == BetweenRuns::End,
             time_limit: order.and_then(|order| order.job.time_limit),
             url: &self.shared.endpoint.url,
         };

@@ -17,6 +17,7 @@ use crate::conditions::Problem;
 use crate::live::Live;
 use crate::object_key::ObjectKey;
 use crate::rivals::TELL_EVERY;
+use crate::run::BetweenRuns;
 use crate::store::{self, Ledger, Store};
 use crate::watch::Look;
 
@@ -142,7 +143,7 @@ async fn advance(context: &Context, object: &Live<Terraform>) -> Result<Progress
         let step = decide(&seen.world);
         if let Step::Wait(wait) = step {
             let (runner, is_applying) = (seen.world.runner.as_ref(), seen.world.ledger.apply.is_some());
-            let due = context.runs.tend(&key, &seen.queue, runner, is_applying, wants_no_warm_runner(object)).await?;
+            let due = context.runs.tend(&key, &seen.queue, runner, is_applying, between_runs(object, &seen)).await?;
             return Ok(Progress::Waiting(seen, wait, due));
         }
         tracing::debug!(kind = KIND, object = %key, step = step.name());
@@ -184,6 +185,14 @@ async fn tidy(context: &Context, key: &ObjectKey, seen: &Observation) {
     if world.ledger.apply.is_none() && world.run.as_ref().is_none_or(|run| run.applies.is_none()) {
         warn_of(key, seen.store.prune_versions(&world.ledger).await);
     }
+}
+
+fn between_runs(object: &Live<Terraform>, seen: &Observation) -> BetweenRuns {
+    // Just after a restart, the runner may not have said yet what it is doing.
+    if seen.world.wants_session && (seen.world.inherits_session || seen.queue.contact.is_none()) {
+        return BetweenRuns::InUse;
+    }
+    if wants_no_warm_runner(object) { BetweenRuns::End } else { BetweenRuns::StayWarm }
 }
 
 /// tofu-controller's CRD wrote `true` into every stored object, so it counts only if someone set it.

@@ -6,6 +6,7 @@ use super::{Finding, LONGEST_LIST};
 use crate::api::PullRequestPlanner;
 use crate::conditions::{self, READY};
 use crate::live::Live;
+use crate::review::SOURCE_SUSPENDED;
 use crate::{api_error, text};
 
 /// Of as many as the user may see. The kind may not be installed.
@@ -23,6 +24,10 @@ pub async fn check(client: &Client, namespace: &str) -> Vec<Finding> {
         let (key, generation) = (planner.key(), planner.metadata().generation);
         match conditions::find(&planner.status.conditions, READY).filter(|it| it.observed_generation == generation) {
             Some(ready) if ready.status == "True" => working.push(key.to_string()),
+            Some(ready) if ready.reason == SOURCE_SUSPENDED => findings.push(Finding::warning(
+                format!("planner {key} plans nothing: {}", ready.message),
+                "Resume that source, or suspend the planner too",
+            )),
             Some(ready) => findings.push(Finding::problem(
                 format!("planner {key} has {}: {}", ready.reason, ready.message),
                 format!("Its Events have more: kubectl -n {} describe pullrequestplanner {}", key.namespace, key.name),

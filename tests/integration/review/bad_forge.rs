@@ -164,6 +164,9 @@ fn each_mistake_shows_on_the_planner_until_it_is_mended() {
 
     ns.patch(SOURCE, NAME, json!({"spec": {"ref": {"tag": "v1"}}}));
     show("follows no branch");
+    ns.patch(SOURCE, NAME, json!({"spec": {"suspend": true, "ref": {"tag": null}}}));
+    show("is suspended");
+    assert!(check().starts_with("  ! "), "{}", check());
 }
 
 #[test]

@@ -215,7 +215,10 @@ fn the_operator_can_hold_first_applies_and_allow_breaking_the_glass() {
     let forget = r#"[{"op": "replace", "path": "/status/conditions/0/message", "value": "Waiting"}]"#;
     stack.ns.kubectl().args(["patch", "tf", NAME, "--subresource=status", "--type=json", "--patch", forget]).succeeds();
     assert_eq!(condition(&stack.object(), "Ready").message, "Waiting");
+    stack.edit(json!({"suspend": true, "alwaysCleanupRunnerPod": true}));
     cluster.controller().start_with(&flags);
+    stack.ns.reconcile(KIND, NAME);
+    stack.edit(json!({"suspend": false}));
     break_glass();
     assert_eq!(stack.runner_pid(), runner);
     assert_eq!(fs::read_to_string(folder.join("work/infra/edition")).unwrap(), "edited by hand");
