@@ -28,9 +28,7 @@ fn a_request_is_planned_in_a_pod_that_goes_and_is_applied_after_the_merge() {
     ns.apply_secret("forge", &[("token", &gitlab.token())]);
     ns.apply_secret("hook", &[("token", HOOK_TOKEN)]);
     ns.patch("Secret", "hook", json!({"metadata": {"labels": {"furrow.dev/hook": "true"}}}));
-    let mut spec = json!({"sourceRef": {"name": "code"}, "secretRef": {"name": "forge"}, "interval": "1h"});
-    spec.as_object_mut().unwrap().extend(gitlab.settings().as_object().unwrap().clone());
-    ns.apply(json!({"apiVersion": "furrow.dev/v1alpha1", "kind": "PullRequestPlanner", "metadata": {"name": "code"}, "spec": spec}));
+    ns.apply(gitlab.planner("code", "1h"));
     ns.wait_ready("Terraform", "app");
     ns.wait_ready("PullRequestPlanner", "code");
     let state = ns.get("Secret", "tfstate-default-app");

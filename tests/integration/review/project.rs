@@ -51,9 +51,9 @@ impl<'a> Project<'a> {
     }
 
     pub fn planner(&self, more: Value) -> Value {
-        let spec = json!({"sourceRef": {"name": NAME}, "secretRef": {"name": "forge"}, "interval": "1s"});
-        let spec = with(with(spec, self.forge.settings()), more);
-        json!({"apiVersion": "furrow.dev/v1alpha1", "kind": PLANNER, "metadata": {"name": NAME}, "spec": spec})
+        let mut planner = self.forge.planner(NAME, "1s");
+        planner["spec"] = with(planner["spec"].take(), more);
+        planner
     }
 
     pub fn add_planner(&self, more: Value) {

@@ -74,10 +74,7 @@ fn a_merge_request_is_planned_from_git_and_its_merge_asks_flux_to_poll() {
     let wait_comment =
         |words: &str| wait_until(words, || gitlab.comments(number).iter().any(|it| it.body.contains(words)));
     stack.ns.apply_secret("forge", &[("token", &gitlab.token())]);
-    let mut spec = gitlab.settings();
-    (spec["sourceRef"], spec["secretRef"], spec["interval"]) =
-        (json!({"name": NAME}), json!({"name": "forge"}), json!("1s"));
-    stack.ns.apply(json!({"apiVersion": "furrow.dev/v1alpha1", "kind": "PullRequestPlanner", "metadata": {"name": NAME}, "spec": spec}));
+    stack.ns.apply(gitlab.planner(NAME, "1s"));
     wait_comment("hello 2");
     assert_eq!(stack.creations(), 1);
 

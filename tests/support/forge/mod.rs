@@ -2,7 +2,7 @@
 
 mod mock;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use self::mock::{Fault, Kind, Mock, TOKEN};
 use super::{Repo, Run};
@@ -54,6 +54,15 @@ pub trait Forge {
     fn comments(&self, number: u64) -> Vec<Comment>;
     /// Oldest first.
     fn statuses(&self, commit: &str) -> Vec<Status>;
+
+    /// The manifest of a planner that is named after its source, with its token in the Secret `forge`.
+    fn planner(&self, source: &str, interval: &str) -> Value {
+        let mut spec = self.settings();
+        spec["sourceRef"] = json!({"name": source});
+        spec["secretRef"] = json!({"name": "forge"});
+        spec["interval"] = json!(interval);
+        json!({"apiVersion": "furrow.dev/v1alpha1", "kind": "PullRequestPlanner", "metadata": {"name": source}, "spec": spec})
+    }
 }
 
 pub fn commit_on(repo: &Repo, branch: &str, files: &[(&str, &str)]) -> String {
